@@ -1,8 +1,15 @@
 import type { Api } from '../api.js'
+import { AlterConfigs, IncrementalAlterConfigs } from './alter-configs.js'
 import { ApiVersions } from './api-versions.js'
+import { CreatePartitions } from './create-partitions.js'
 import { CreateTopics } from './create-topics.js'
 import { DeleteGroups } from './delete-groups.js'
+import { DeleteRecords } from './delete-records.js'
+import { DeleteTopics } from './delete-topics.js'
+import { DescribeCluster } from './describe-cluster.js'
+import { DescribeConfigs } from './describe-configs.js'
 import { DescribeGroups } from './describe-groups.js'
+import { DescribeLogDirs } from './describe-log-dirs.js'
 import { Fetch } from './fetch.js'
 import { FindCoordinator } from './find-coordinator.js'
 import { Heartbeat } from './heartbeat.js'
@@ -15,6 +22,7 @@ import { Metadata } from './metadata.js'
 import { OffsetCommit } from './offset-commit.js'
 import { OffsetDelete } from './offset-delete.js'
 import { OffsetFetch } from './offset-fetch.js'
+import { OffsetForLeaderEpoch } from './offset-for-leader-epoch.js'
 import { Produce } from './produce.js'
 import { SyncGroup } from './sync-group.js'
 
@@ -35,7 +43,16 @@ export const allApis: readonly Api[] = [
   ListGroups,
   ApiVersions,
   CreateTopics,
+  DeleteTopics,
+  DeleteRecords,
   InitProducerId,
+  OffsetForLeaderEpoch,
+  DescribeConfigs,
+  AlterConfigs,
+  DescribeLogDirs,
+  CreatePartitions,
   DeleteGroups,
+  IncrementalAlterConfigs,
   OffsetDelete,
+  DescribeCluster,
 ]
