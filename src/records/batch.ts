@@ -238,6 +238,13 @@ export class RecordBatch {
     return this.bytes.subarray(BATCH_HEADER_BYTES)
   }
 
+  /** Makes `timestamp` that of every record. The records themselves are not touched. */
+  stampAppendTime(timestamp: number): void {
+    this.attributes |= Attribute.logAppendTime
+    this.maxTimestamp = timestamp
+    this.updateChecksum()
+  }
+
   /** The same batch in memory of its own. */
   copy(): RecordBatch {
     return new RecordBatch(Buffer.from(this.bytes))

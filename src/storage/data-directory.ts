@@ -3,8 +3,9 @@ import { OdradekError } from '../runtime/errors.js'
 import { TaskLimiter } from '../runtime/task-limiter.js'
 import { Checkpointer } from './checkpointer.js'
 import { establishIdentity, type DirectoryIdentity } from './directory-identity.js'
-import { hasCode, type DirectoryLock, type FileSystem } from './file-system.js'
+import { hasCode, type DirectoryLock, type DiskSpace, type FileSystem } from './file-system.js'
 import type { LogContext } from './log-context.js'
+import type { LogOwner } from './log-owner.js'
 import { Log } from './log.js'
 import { OpenFiles } from './open-files.js'
 
@@ -27,6 +28,17 @@ export interface DataDirectoryOptions extends Pick<
   readonly checkpointIntervalMs: number
   /** How many logs may write, and so sync, at once. */
   readonly maxConcurrentWrites: number
+  /** The longest that retention may wait once it is due. */
+  readonly retentionCheckIntervalMs: number
+  /** The most memory that compaction may use to remember keys. */
+  readonly cleanerBufferBytes: number
+}
+
+/** A partition that has a directory. */
+export interface StoredPartition {
+  readonly topic: string
+  readonly partition: number
+  readonly owner: LogOwner | undefined
 }
 
 /** Their names are synced when the directory gets its identity. */
@@ -47,7 +59,7 @@ async function makeDirectories(fileSystem: FileSystem, path: string): Promise<vo
 
 /** The directory that holds all of a broker's logs, and that it alone owns until `close`. */
 export class DataDirectory {
-  readonly #path: string
+  readonly path: string
   readonly #lock: DirectoryLock
   readonly #context: LogContext
   readonly #logs = new Map<string, Log>()
@@ -56,7 +68,7 @@ export class DataDirectory {
   #identity: DirectoryIdentity
 
   private constructor(options: DataDirectoryOptions, lock: DirectoryLock, maxOpenSegments: number) {
-    this.#path = options.path
+    this.path = options.path
     this.#lock = lock
     this.#identity = options.freshIdentity
     this.#context = {
@@ -101,14 +113,14 @@ export class DataDirectory {
   }
 
   /** A partition's log. Throws if the directory holds that of another topic with the same name. */
-  partitionLog(topic: string, partition: number, topicId: string): Log {
+  partitionLog(topic: string, partition: number, owner: LogOwner): Log {
     const name = `${topic}-${partition}`
     const log = this.#log(name)
     this.#unclaimed.delete(name)
-    if (log.claimFor(topicId)) return log
+    if (log.claimFor(owner)) return log
     throw new OdradekError(
       'DATA_DIRECTORY_MISMATCH',
-      `${join(this.#path, name)} belongs to another topic of the same name. Move it away.`,
+      `${join(this.path, name)} belongs to another topic of the same name. Move it away.`,
     )
   }
 
@@ -121,9 +133,26 @@ export class DataDirectory {
     if (name === undefined) return
     throw new OdradekError(
       'DATA_DIRECTORY_MISMATCH',
-      `${join(this.#path, name)} belongs to no topic that this broker knows. Restore ` +
-        `${join(this.#path, METADATA_LOG)} from a copy, or move the partition's directory away.`,
+      `${join(this.path, name)} belongs to no topic that this broker knows. Restore ` +
+        `${join(this.path, METADATA_LOG)} from a copy, or move the partition's directory away.`,
     )
+  }
+
+  storedPartitions(): StoredPartition[] {
+    return Array.from(this.#unclaimed, (name) => {
+      const dash = name.lastIndexOf('-')
+      const { owner } = this.#logs.get(name)!
+      return { topic: name.slice(0, dash), partition: Number(name.slice(dash + 1)), owner }
+    })
+  }
+
+  deletePartition(topic: string, partition: number): Promise<void> {
+    return Promise.reject(new Error(`Deleting ${topic}-${partition} is not built yet.`))
+  }
+
+  /** The size of the volume, and what is left of it. Undefined in memory. */
+  async space(): Promise<DiskSpace | undefined> {
+    return this.#context.fileSystem.space?.(this.path)
   }
 
   /** Writes what is queued, checkpoints every log, and gives up the directory. */
@@ -136,14 +165,14 @@ export class DataDirectory {
 
   async #recover(): Promise<void> {
     const { fileSystem } = this.#context
-    const names = await fileSystem.list(this.#path)
+    const names = await fileSystem.list(this.path)
     const logNames = names.filter((name) => name === METADATA_LOG || PARTITION_LOG.test(name))
     const holdsData = logNames.length > 0 || names.includes(KAFKA_IDENTITY_FILE)
-    this.#identity = await establishIdentity(fileSystem, this.#path, this.#identity, holdsData)
+    this.#identity = await establishIdentity(fileSystem, this.path, this.#identity, holdsData)
 
     const recoveries = new TaskLimiter(MAX_CONCURRENT_RECOVERIES)
     const recover = async (name: string): Promise<void> => {
-      const log = await Log.recover(this.#contextOf(name), join(this.#path, name))
+      const log = await Log.recover(this.#contextOf(name), join(this.path, name))
       this.#logs.set(name, log)
       if (name !== METADATA_LOG && !log.isBlank) this.#unclaimed.add(name)
     }
@@ -158,7 +187,7 @@ export class DataDirectory {
   }
 
   #log(name: string): Log {
-    const log = this.#logs.get(name) ?? Log.create(this.#contextOf(name), join(this.#path, name))
+    const log = this.#logs.get(name) ?? Log.create(this.#contextOf(name), join(this.path, name))
     this.#logs.set(name, log)
     return log
   }

@@ -53,7 +53,12 @@ export const diskFileSystem: FileSystem = {
     await fsync(descriptor).finally(() => close(descriptor))
   },
   rename: (from, to) => fs.promises.rename(from, to),
+  remove: (path) => fs.promises.rm(path, { recursive: true, force: true }),
   tryLock: tryLockDirectory,
+  async space(path) {
+    const { bsize, blocks, bavail } = await fs.promises.statfs(path)
+    return { totalBytes: blocks * bsize, usableBytes: bavail * bsize }
+  },
   async maxDescriptors() {
     // Node has no getrlimit, and only Linux has this file.
     const limits = await fs.promises.readFile('/proc/self/limits', 'utf8').catch(() => '')

@@ -27,7 +27,13 @@ export interface DirectoryLock {
   release(): Promise<void>
 }
 
-/** Files and directories. A created or renamed entry is durable once its directory is synced. */
+/** The size of a volume, and how much of it the process may still fill. */
+export interface DiskSpace {
+  readonly totalBytes: number
+  readonly usableBytes: number
+}
+
+/** Files and directories. A new, renamed or removed name is durable once its directory is synced. */
 export interface FileSystem {
   open(path: string, options?: OpenOptions): Promise<File>
   /** The names in a directory. */
@@ -37,10 +43,14 @@ export interface FileSystem {
   syncDirectory(path: string): Promise<void>
   /** Replaces `to` in one step. */
   rename(from: string, to: string): Promise<void>
+  /** Removes a file, or a directory with all that it holds, if it is there. Open files live on. */
+  remove(path: string): Promise<void>
   /** Resolves to undefined if the directory has a live owner, in this process or another. */
   tryLock(path: string): Promise<DirectoryLock | undefined>
   /** How many files and sockets the process may have open, where there is a limit. */
   maxDescriptors?(): Promise<number>
+  /** Describes the volume that holds `path`, where there is one. */
+  space?(path: string): Promise<DiskSpace>
 }
 
 /** Whether `error` is a file-system error with one of the given codes. */

@@ -1,8 +1,9 @@
 import { dirname, join } from 'node:path'
 import type { RecordBatch } from '../records/batch.js'
 import { DamageError } from './errors.js'
-import { readFile, replaceFile, withFile } from './file-access.js'
+import { withFile } from './file-access.js'
 import type { LogContext } from './log-context.js'
+import { readOwner, writeOwner, type LogOwner } from './log-owner.js'
 import { ProducerStates, type ProducerSnapshot } from './producer-states.js'
 import { Segment, SEGMENT_REMEDY, segmentOffsets, type SegmentSummary } from './segment.js'
 import { countLeading } from './sparse-index.js'
@@ -10,8 +11,6 @@ import { readState, writeState } from './state-file.js'
 
 const CHECKPOINT_FILE = 'checkpoint.json'
 const CHECKPOINT_REMEDY = 'Delete it, and the next start rebuilds it from the segments.'
-/** Kafka's file, in Kafka's format. */
-const TOPIC_ID_FILE = 'partition.metadata'
 /** Readers move through a log in order, so few of its older indexes are in use at a time. */
 const MAX_OLDER_INDEXES = 4
 
@@ -27,7 +26,7 @@ export class LogDirectory {
   /** In order of offset. Only the last one grows. */
   readonly segments: Segment[] = []
   /** The topic that the files belong to. Undefined for the metadata log, or if not yet stored. */
-  topicId: string | undefined
+  owner: LogOwner | undefined
   readonly #context: LogContext
   readonly #olderIndexes = new Set<Segment>()
   #exists = false
@@ -47,13 +46,13 @@ export class LogDirectory {
   /** Loads an existing directory. Reads only past the recovery point, and cuts only there. */
   async recover(): Promise<{ producers: ProducerStates; tailBytes: number }> {
     const { fileSystem, clock, producerExpirationMs } = this.#context
-    const [names, topicIdFile, checkpoint] = await Promise.all([
+    const [names, owner, checkpoint] = await Promise.all([
       fileSystem.list(this.path),
-      readFile(fileSystem, join(this.path, TOPIC_ID_FILE)),
+      readOwner(fileSystem, this.path),
       readState<Checkpoint>(fileSystem, join(this.path, CHECKPOINT_FILE), CHECKPOINT_REMEDY),
     ])
     this.#exists = true
-    this.topicId = topicIdFile?.toString().match(/topic_id: (\S+)/)?.[1]
+    this.owner = owner
     const summaries = checkpoint?.segments ?? []
     this.#recoveryPoint = summaries.at(-1)?.nextOffset ?? 0
     const unknownOffsets = new Set(segmentOffsets(names))
@@ -134,9 +133,7 @@ export class LogDirectory {
     if (!this.#exists) await fileSystem.makeDirectory(this.path)
     this.#exists = true
     await fileSystem.syncDirectory(dirname(this.path))
-    if (this.topicId === undefined) return
-    const content = `version: 0\ntopic_id: ${this.topicId}`
-    await replaceFile(fileSystem, join(this.path, TOPIC_ID_FILE), content)
+    if (this.owner !== undefined) await writeOwner(fileSystem, this.path, this.owner)
   }
 
   async #recoverTail(laterOffsets: number[], onBatch: (batch: RecordBatch) => void): Promise<void> {

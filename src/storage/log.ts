@@ -3,16 +3,20 @@ import { ErrorCode, KafkaError } from '../protocol/errors.js'
 import type { RecordBatch } from '../records/batch.js'
 import { corruptBatch } from '../records/errors.js'
 import { RecordCursor } from '../records/record-cursor.js'
-import { GIB } from '../runtime/byte-size.js'
 import { Queue } from '../runtime/queue.js'
 import { DamageError, isShortage, storageError } from './errors.js'
+import { LeaderEpochs, type EpochEnd } from './leader-epochs.js'
 import type { LogContext } from './log-context.js'
 import { LogDirectory } from './log-directory.js'
+import type { LogOwner } from './log-owner.js'
+import { KEEP_EVERYTHING, type LogPolicy } from './log-policy.js'
 import { ProducerStates, type ProducerState } from './producer-states.js'
 import { emptyRead, type ReadLimits, type ReadResult } from './segment.js'
 
 /** Learns what became of appended batches. It is never called from within `append`. */
 export interface LogListener {
+  /** Retention and compaction leave alone all from this offset on. */
+  readonly highWatermark: number
   /** The durable offset has moved past this many more bytes. */
   onDurable(byteLength: number): void
   /** Every batch past the durable offset was dropped. Unless the log is offline, for certain. */
@@ -44,12 +48,12 @@ interface Group {
  * takes everything that is queued, so that one sync serves many requests.
  */
 export class Log {
-  /** The size past which a segment gets a successor. */
-  segmentBytes = GIB
+  policy: LogPolicy = KEEP_EVERYTHING
   listener: LogListener | undefined
   readonly #context: LogContext
   readonly #directory: LogDirectory
   readonly #producers: ProducerStates
+  readonly #epochs = new LeaderEpochs()
   readonly #unwritten = new Queue<Unwritten>()
   #appendedOffset: number
   #writing: Promise<void> | undefined
@@ -102,6 +106,11 @@ export class Log {
     return this.#directory.segments.reduce((max, each) => Math.max(max, each.maxTimestamp), -1)
   }
 
+  /** The bytes of its segments. */
+  get sizeBytes(): number {
+    return this.#directory.segments.reduce((sum, each) => sum + each.size, 0)
+  }
+
   /** Why the log is offline, if it is. It stays so until the broker restarts. */
   get failure(): KafkaError | undefined {
     return this.#failure
@@ -109,12 +118,32 @@ export class Log {
 
   /** Whether it has neither records nor a topic. */
   get isBlank(): boolean {
-    return this.#appendedOffset === 0 && this.#directory.topicId === undefined
+    return this.#appendedOffset === 0 && this.#directory.owner === undefined
   }
 
   /** Dedicates the log to a topic. Returns false if its files belong to another. */
-  claimFor(topicId: string): boolean {
-    return (this.#directory.topicId ??= topicId) === topicId
+  claimFor(owner: LogOwner): boolean {
+    return (this.#directory.owner ??= owner).topicId === owner.topicId
+  }
+
+  get owner(): LogOwner | undefined {
+    return this.#directory.owner
+  }
+
+  get lastEpoch(): number {
+    return this.#epochs.last
+  }
+
+  endOfEpoch(leaderEpoch: number): EpochEnd | undefined {
+    return this.#epochs.endOf(leaderEpoch, this.#appendedOffset)
+  }
+
+  epochAt(offset: number): number | undefined {
+    return this.#epochs.at(offset)
+  }
+
+  deleteBefore(offset: number): Promise<void> {
+    return Promise.reject(storageError(`Cannot delete before ${offset}.`, 'Not built yet.'))
   }
 
   /**
@@ -128,6 +157,7 @@ export class Log {
     const baseOffset = this.#appendedOffset
     batch.baseOffset = baseOffset
     this.#appendedOffset = batch.nextOffset
+    this.#epochs.note(batch.leaderEpoch, baseOffset)
     this.#unwritten.push({ batch, producer: this.#producers.append(batch) })
     this.#writing ??= this.#writeAll()
     return baseOffset
@@ -227,9 +257,9 @@ export class Log {
   async #writeGroup(): Promise<Group> {
     const firstBytes = this.#unwritten.at(0)!.batch.bytes.length
     const segment =
-      this.#directory.segmentWithRoom(firstBytes, this.segmentBytes) ??
+      this.#directory.segmentWithRoom(firstBytes, this.policy.segmentBytes) ??
       (await this.#directory.roll())
-    const roomBytes = Math.max(firstBytes, this.segmentBytes - segment.size)
+    const roomBytes = Math.max(firstBytes, this.policy.segmentBytes - segment.size)
     const chunks: Buffer[] = []
     let byteLength = 0
     while (chunks.length < this.#unwritten.length) {

@@ -117,6 +117,10 @@ export class MemoryFileSystem implements FileSystem {
     })
   }
 
+  remove(path: string): Promise<void> {
+    return later(() => void this.#directory(dirname(path)).delete(basename(path)))
+  }
+
   tryLock(path: string): Promise<DirectoryLock | undefined> {
     return later(() => {
       const directory = this.#directory(path)

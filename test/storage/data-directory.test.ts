@@ -4,7 +4,7 @@ import { systemClock } from '../../src/runtime/clock.js'
 import { OpenFiles } from '../../src/storage/open-files.js'
 import { writeState } from '../../src/storage/state-file.js'
 import { batchOf } from './batches.js'
-import { LOG_PATH, openDirectory, openLog } from './open-log.js'
+import { LOG_PATH, openDirectory, openLog, OWNER } from './open-log.js'
 import { SimulatedDisk } from './simulated-disk.js'
 
 const identity = (nodeId, clusterId) => ({ freshIdentity: { nodeId, clusterId, directoryId: 'd' } })
@@ -60,10 +60,12 @@ test("does not give one topic's files to another of the same name", async () => 
   await (await openLog(disk)).write(batchOf(['a']))
   disk.cutPower()
   expect(String(disk.contentOf(`${LOG_PATH}/partition.metadata`))).toBe(
-    'version: 0\ntopic_id: topic-id',
+    'version: 0\ntopic_id: topic-id\ncreated_in_version: 3\n',
   )
   const directory = await openDirectory(disk.mount())
-  expect(() => directory.partitionLog('orders', 0, 'other-id')).toThrow(/another topic/)
+  expect(() => directory.partitionLog('orders', 0, { ...OWNER, topicId: 'other' })).toThrow(
+    /another topic/,
+  )
 })
 
 test('bounds its open files, and closes none that is in use', async () => {

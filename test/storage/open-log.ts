@@ -3,6 +3,7 @@ import { DataDirectory } from '../../src/storage/data-directory.js'
 import { valuesIn } from './batches.js'
 
 export const LOG_PATH = '/data/orders-0'
+export const OWNER = { topicId: 'topic-id', createdInVersion: 3 }
 export const FIRST_SEGMENT = `${LOG_PATH}/00000000000000000000.log`
 /** Matches the segments of partitions, and not that of the metadata. */
 export const SEGMENTS = /-\d+\/\d+\.log$/
@@ -26,6 +27,8 @@ export function openDirectory(fileSystem, options = {}) {
     producerExpirationMs: 60_000,
     maxConcurrentWrites: 3,
     checkpointIntervalMs: 3_600_000,
+    retentionCheckIntervalMs: 0,
+    cleanerBufferBytes: 2 ** 20,
     freshIdentity: { clusterId: 'cluster', nodeId: 1, directoryId: 'directory' },
     ...options,
   })
@@ -55,8 +58,8 @@ export function writerFor(log) {
 export async function openLog(disk, { segmentBytes = 2 ** 30, ...options } = {}) {
   const logger = recordingLogger()
   const directory = await openDirectory(disk.mount(), { logger, ...options })
-  const log = directory.partitionLog('orders', 0, 'topic-id')
-  log.segmentBytes = segmentBytes
+  const log = directory.partitionLog('orders', 0, OWNER)
+  log.policy = { ...log.policy, segmentBytes }
   return { directory, log, write: writerFor(log), logged: logger.lines }
 }
 

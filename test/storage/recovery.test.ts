@@ -200,7 +200,7 @@ describe('a crash at any step', () => {
       const disk = new SimulatedDisk()
       const killed = { steps, ending: 'kill', freeBytes: Infinity }
       const { log, write } = await live(disk, [killed], options, work)
-      log.segmentBytes = Infinity
+      log.policy = { ...log.policy, segmentBytes: Infinity }
       await write(batchOf(['acknowledged']))
       const shown = await readAll(log)
       disk.cutPower()
