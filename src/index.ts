@@ -1,6 +1,55 @@
 /// <reference types="node" preserve="true" />
 
-export { Admin, type AdminOptions, type NewTopic } from './client/admin/admin.js'
+export { Admin, type AdminOptions } from './client/admin/admin.js'
+export type {
+  BrokerDescription,
+  ClusterDescription,
+  DescribeLogDirsOptions,
+  LogDirDescription,
+  ReplicaDescription,
+} from './client/admin/brokers.js'
+export type {
+  AlterConfigOptions,
+  ConfigChanges,
+  ConfigEntry,
+  ConfigResource,
+  ConfigSource,
+  DescribeConfigOptions,
+  DescribeTopicConfigsOptions,
+} from './client/admin/configs.js'
+export type {
+  DeleteGroupOffsetsOptions,
+  OffsetReset,
+  ResetGroupOffsetsOptions,
+  ResetTarget,
+} from './client/admin/group-offsets.js'
+export type {
+  DescribeGroupsOptions,
+  GroupDescription,
+  GroupListing,
+  GroupOptions,
+  GroupPartition,
+  MemberDescription,
+} from './client/admin/groups.js'
+export type {
+  DeleteRecordsOptions,
+  ListedOffset,
+  ListOffsetsOptions,
+  LogPosition,
+  LogStart,
+  PartitionSelection,
+} from './client/admin/offsets.js'
+export type {
+  ConfigValues,
+  CreatePartitionsOptions,
+  DeleteTopicOptions,
+  DescribeTopicOptions,
+  DescribeTopicsOptions,
+  ListTopicsOptions,
+  NewTopic,
+  PartitionDescription,
+  TopicDescription,
+} from './client/admin/topics.js'
 export type { ConnectionEvents } from './client/cluster/cluster.js'
 export type { ClientOptions } from './client/cluster/options.js'
 export { Consumer } from './client/consumer/consumer.js'

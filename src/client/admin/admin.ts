@@ -17,22 +17,37 @@ import type { ConnectionEvents } from '../cluster/cluster.js'
 import { systemEnvironment, type Environment } from '../cluster/environment.js'
 import { clientDefaults, clientRules, type ClientOptions } from '../cluster/options.js'
 import type { Abortable } from '../waiters.js'
+import type { ClusterDescription, DescribeLogDirsOptions, LogDirDescription } from './brokers.js'
+import type {
+  AlterConfigOptions,
+  ConfigEntry,
+  DescribeConfigOptions,
+  DescribeTopicConfigsOptions,
+} from './configs.js'
+import type {
+  DeleteGroupOffsetsOptions,
+  OffsetReset,
+  ResetGroupOffsetsOptions,
+} from './group-offsets.js'
+import type {
+  DescribeGroupsOptions,
+  GroupDescription,
+  GroupListing,
+  GroupOptions,
+} from './groups.js'
+import type { DeleteRecordsOptions, ListedOffset, ListOffsetsOptions, LogStart } from './offsets.js'
+import type {
+  CreatePartitionsOptions,
+  DeleteTopicOptions,
+  DescribeTopicOptions,
+  DescribeTopicsOptions,
+  ListTopicsOptions,
+  NewTopic,
+  TopicDescription,
+} from './topics.js'
 
 /** The options of an {@link Admin}. */
 export type AdminOptions = ClientOptions
-
-/** A topic to create. */
-export interface NewTopic extends Abortable {
-  readonly name: string
-  /** Default: the broker's `num.partitions`. */
-  readonly partitions?: number
-  /** Default: the broker's `default.replication.factor`. */
-  readonly replicationFactor?: number
-  /** Topic settings under Kafka's names, such as `{ 'max.message.bytes': 4_000_000 }`. */
-  readonly config?: Readonly<Record<string, string | number | boolean>>
-  /** Succeeds if the topic exists already, however it is set up. Default: false. */
-  readonly ifNotExists?: boolean
-}
 
 const newTopicRules: Rules<NewTopic> = {
   name: required(text),
@@ -90,6 +105,96 @@ export class Admin extends Client<ConnectionEvents> {
       await this.waiters.sleep(this.cluster.retryBackoff.delayMs(failures), limits)
     }
     await this.#awaitLeaders(name, signal)
+  }
+
+  /** Deletes a topic with its records, and resolves once it is no longer listed. */
+  deleteTopic(options: DeleteTopicOptions): Promise<void> {
+    return notBuilt('deleteTopic', options)
+  }
+
+  /** Adds partitions to a topic, and resolves once they have leaders. Keys will map to other partitions. */
+  createPartitions(options: CreatePartitionsOptions): Promise<void> {
+    return notBuilt('createPartitions', options)
+  }
+
+  /** The names of the topics, in order. */
+  listTopics(options: ListTopicsOptions = {}): Promise<string[]> {
+    return notBuilt('listTopics', options)
+  }
+
+  /** A topic's partitions. Rejects with `UNKNOWN_TOPIC_OR_PARTITION` if there is no such topic. */
+  describeTopic(options: DescribeTopicOptions): Promise<TopicDescription> {
+    return notBuilt('describeTopic', options)
+  }
+
+  /** Many topics in one request, in the order of their names. */
+  describeTopics(options: DescribeTopicsOptions = {}): Promise<TopicDescription[]> {
+    return notBuilt('describeTopics', options)
+  }
+
+  /** The settings of a topic, of a broker or of all brokers, in the order of their names. */
+  describeConfig(options: DescribeConfigOptions): Promise<ConfigEntry[]> {
+    return notBuilt('describeConfig', options)
+  }
+
+  /** The settings of many topics in one request, by topic. */
+  describeTopicConfigs(options: DescribeTopicConfigsOptions): Promise<Map<string, ConfigEntry[]>> {
+    return notBuilt('describeTopicConfigs', options)
+  }
+
+  /** Sets and removes settings, and resolves once {@link describeConfig} shows the change. */
+  alterConfig(options: AlterConfigOptions): Promise<void> {
+    return notBuilt('alterConfig', options)
+  }
+
+  /** The first offset, the end or the offset at a time of each partition, in order. */
+  listOffsets(options: ListOffsetsOptions): Promise<ListedOffset[]> {
+    return notBuilt('listOffsets', options)
+  }
+
+  /** Deletes the oldest records of partitions for good. */
+  deleteRecords(options: DeleteRecordsOptions): Promise<LogStart[]> {
+    return notBuilt('deleteRecords', options)
+  }
+
+  /** The groups of all brokers, in order. Rejects if a broker does not answer. */
+  listGroups(options: Abortable = {}): Promise<GroupListing[]> {
+    return notBuilt('listGroups', options)
+  }
+
+  /** A group's members, offsets and lag. Rejects with `GROUP_ID_NOT_FOUND` if there is no such group. */
+  describeGroup(options: GroupOptions): Promise<GroupDescription> {
+    return notBuilt('describeGroup', options)
+  }
+
+  /** Many groups in a few requests for each broker, in order. */
+  describeGroups(options: DescribeGroupsOptions = {}): Promise<GroupDescription[]> {
+    return notBuilt('describeGroups', options)
+  }
+
+  /** Moves a group's committed offsets, or gives a new group its first. Rejects with `NON_EMPTY_GROUP` while it has members. */
+  resetGroupOffsets(options: ResetGroupOffsetsOptions): Promise<OffsetReset[]> {
+    return notBuilt('resetGroupOffsets', options)
+  }
+
+  /** Deletes a group and its offsets. Rejects with `NON_EMPTY_GROUP` while it has members. */
+  deleteGroup(options: GroupOptions): Promise<void> {
+    return notBuilt('deleteGroup', options)
+  }
+
+  /** Deletes a group's offsets for topics that none of its members reads. Needs Kafka 2.4. */
+  deleteGroupOffsets(options: DeleteGroupOffsetsOptions): Promise<void> {
+    return notBuilt('deleteGroupOffsets', options)
+  }
+
+  /** The cluster's id and its live brokers. */
+  describeCluster(options: Abortable = {}): Promise<ClusterDescription> {
+    return notBuilt('describeCluster', options)
+  }
+
+  /** The brokers' data directories, and the size of each partition in them. */
+  describeLogDirs(options: DescribeLogDirsOptions = {}): Promise<LogDirDescription[]> {
+    return notBuilt('describeLogDirs', options)
   }
 
   async close(): Promise<void> {
@@ -153,4 +258,8 @@ export class Admin extends Client<ConnectionEvents> {
       this.#awaitedTopics.splice(this.#awaitedTopics.indexOf(name), 1)
     }
   }
+}
+
+function notBuilt(method: string, cause: unknown): Promise<never> {
+  return Promise.reject(new OdradekError('NOT_BUILT', `${method} is not built yet.`, { cause }))
 }
