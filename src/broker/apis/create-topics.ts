@@ -9,6 +9,7 @@ import { ErrorCode, KafkaError } from '../../protocol/errors.js'
 import { ZERO_UUID } from '../../protocol/schema.js'
 import { messageOf } from '../../runtime/errors.js'
 import { resolveTopicSettings, type BrokerSettings } from '../settings.js'
+import { checkTopicConfig } from '../settings/validation.js'
 import { expectKafkaError, type ApiHandler } from './handler.js'
 
 const USE_DEFAULT = -1
@@ -43,10 +44,10 @@ function layoutOf(asked: Asked, settings: BrokerSettings): NewTopic['layout'] {
   return { assignments: sorted.map(({ brokerIds }) => brokerIds) }
 }
 
-function configOf({ configs }: Asked, settings: BrokerSettings): NewTopic['config'] {
+function configOf({ configs }: Asked): NewTopic['config'] {
   const config = Object.fromEntries(configs.map(({ name, value }) => [name, value]))
   try {
-    resolveTopicSettings(settings, config)
+    checkTopicConfig(config)
   } catch (error) {
     throw new KafkaError(ErrorCode.INVALID_CONFIG, messageOf(error))
   }
@@ -97,7 +98,7 @@ export const createTopicsHandler: ApiHandler<typeof CreateTopics> = {
           throw new KafkaError(ErrorCode.INVALID_REQUEST, 'The request names this topic twice.')
         }
         const layout = layoutOf(asked, settings)
-        requests.set(name, { name, layout, config: configOf(asked, settings) })
+        requests.set(name, { name, layout, config: configOf(asked) })
         outcomes.set(name, undefined)
       } catch (error) {
         outcomes.set(name, expectKafkaError(error))

@@ -1,0 +1,162 @@
+// Every broker setting, under Kafka's names.
+
+import { KIB, MIB } from '../../runtime/byte-size.js'
+import { DAY_MS, HOUR_MS, MINUTE_MS } from './durations.js'
+import { fixed, flag, int, list, long, string, type Setting } from './setting.js'
+import { topicDefaults } from './topic-registry.js'
+
+const oneReplica = fixed(int(1, { min: 1 }, 'There is one broker.'))
+
+/** The settings of the broker itself, which hold from its start to its end. */
+export const nodeSettings = {
+  'node.id': int(1, { min: 0 }, "This broker's id. A data directory keeps its first one."),
+  listeners: list(
+    [],
+    {},
+    'Where to listen, as `PLAINTEXT://host:port`. The options `host` and `port` win over it.',
+  ),
+  'advertised.listeners': string(
+    'The address that clients are told to use, if not the one that the broker listens on.',
+  ),
+  'listener.security.protocol.map': string(
+    'The protocol of each listener name, as `NAME:PLAINTEXT`.',
+  ),
+  'controller.listener.names': list([], {}, "Listeners of Kafka's controller. None is opened."),
+  'inter.broker.listener.name': string(
+    'A listener for other brokers. It is not opened if there is another for clients.',
+  ),
+  'log.dirs': list([], {}, 'One directory for the data. The option `dataDir` wins over it.'),
+  'auto.create.topics.enable': flag(
+    true,
+    "Whether asking for an unknown topic's metadata creates it.",
+  ),
+  'delete.topic.enable': flag(true, 'Whether topics may be deleted.'),
+  'num.partitions': int(1, { min: 1 }, 'The partitions of a topic that is made without a count.'),
+  'default.replication.factor': oneReplica,
+  'log.sync.enable': flag(
+    true,
+    'Whether records are synced before they are acknowledged or read. Kafka has no such key.',
+  ),
+  'log.flush.offset.checkpoint.interval.ms': int(
+    MINUTE_MS,
+    { min: 0 },
+    'How long written records may wait for a checkpoint.',
+  ),
+  'log.retention.check.interval.ms': long(
+    5 * MINUTE_MS,
+    { min: 1 },
+    'How long a segment that is due for deletion or compaction may go unnoticed.',
+  ),
+  'log.cleaner.enable': fixed(flag(true, 'Compaction is set by `cleanup.policy` alone.')),
+  'log.cleaner.dedupe.buffer.size': long(
+    32 * MIB,
+    { min: KIB },
+    'The memory in which compaction remembers keys. With more keys, it takes more passes.',
+  ),
+  'producer.id.expiration.ms': int(
+    DAY_MS,
+    { min: 1 },
+    'How long a partition remembers a producer that has stopped writing to it.',
+  ),
+  'socket.request.max.bytes': int(
+    100 * MIB,
+    { min: 1 },
+    'The largest request. A larger one closes its connection.',
+  ),
+  'queued.max.request.bytes': long(
+    32 * MIB,
+    { min: 1 },
+    'The bytes of Produce requests that may wait for the disk, over all connections.',
+  ),
+  'fetch.max.bytes': int(
+    16 * MIB,
+    { min: KIB },
+    'The most that one Fetch returns, unless its first batch is larger.',
+  ),
+  'max.incremental.fetch.session.cache.slots': int(
+    1000,
+    { min: 0 },
+    'The most fetch sessions that are kept.',
+  ),
+  'connections.max.idle.ms': long(
+    10 * MINUTE_MS,
+    { min: -1 },
+    'How long a connection may stay silent. -1 is no limit.',
+  ),
+  'group.initial.rebalance.delay.ms': int(
+    0,
+    { min: 0 },
+    'How long a group that was empty waits for more members, after each one that comes.',
+  ),
+  'group.min.session.timeout.ms': int(
+    6000,
+    { min: 1 },
+    'The shortest session that a member may ask for.',
+  ),
+  'group.max.session.timeout.ms': int(
+    30 * MINUTE_MS,
+    { min: 1 },
+    'The longest session that a member may ask for.',
+  ),
+  'group.max.size': int(10_000, { min: 1 }, 'The most members that one group takes.'),
+  'offset.metadata.max.bytes': int(
+    4 * KIB,
+    { min: 0, max: 32 * KIB - 1 },
+    'The longest metadata that a committed offset may carry.',
+  ),
+  'offsets.retention.minutes': int(
+    -1,
+    { min: -1 },
+    'How long a group without members keeps its offsets. -1 is for ever.',
+  ),
+  'offsets.retention.check.interval.ms': long(
+    10 * MINUTE_MS,
+    { min: 1 },
+    'How long a group with neither members nor offsets is remembered.',
+  ),
+  'offsets.topic.num.partitions': int(
+    50,
+    { min: 1, max: 10_000 },
+    'The partitions of `__consumer_offsets`. It counts only when that is created.',
+  ),
+  'offsets.topic.segment.bytes': int(
+    4 * MIB,
+    { min: KIB },
+    'The `segment.bytes` of `__consumer_offsets`. It counts only when that is created.',
+  ),
+  'offsets.topic.replication.factor': oneReplica,
+}
+
+/** Another name for a setting, which counts if the setting's own name is not given. */
+export interface Synonym extends Setting {
+  readonly standsFor: string
+  /** Converts a valid value of the synonym to one of the setting. */
+  convert(value: unknown): unknown
+}
+
+function inUnits(standsFor: string, unitMs: number, min: number, unit: string): Synonym {
+  const convert = (value: number): number => (value < 0 ? -1 : value * unitMs)
+  return { ...int(undefined, { min }, `\`${standsFor}\` in ${unit}.`), standsFor, convert }
+}
+
+function alias(standsFor: keyof typeof nodeSettings): Synonym {
+  const doc = `Another name for \`${standsFor}\`.`
+  const convert = (value: unknown): unknown => value
+  return { ...nodeSettings[standsFor], defaultValue: undefined, doc, standsFor, convert }
+}
+
+/** Of two synonyms of one setting, the earlier wins. */
+export const synonyms = {
+  'broker.id': alias('node.id'),
+  'log.dir': alias('log.dirs'),
+  'log.retention.minutes': inUnits('log.retention.ms', MINUTE_MS, -1, 'minutes'),
+  'log.retention.hours': inUnits('log.retention.ms', HOUR_MS, -1, 'hours'),
+  'log.roll.hours': inUnits('log.roll.ms', HOUR_MS, 1, 'hours'),
+}
+
+/** Every setting that a broker may have. */
+export const brokerRegistry: ReadonlyMap<string, Setting> = new Map<string, Setting>([
+  ...Object.entries(nodeSettings),
+  ...topicDefaults,
+  ...Object.entries(synonyms),
+])

@@ -1,0 +1,40 @@
+// The values that one topic runs with.
+
+import type { BrokerSettings } from './broker-settings.js'
+import { tryValue } from './setting.js'
+import { honouredTopicSettings } from './topic-registry.js'
+
+type Topic = typeof honouredTopicSettings
+
+/** The value of every setting of one topic. `Long.MAX_VALUE` is `Number.MAX_SAFE_INTEGER`. */
+export type TopicSettings = { readonly [Key in keyof Topic]: Topic[Key]['defaultValue'] }
+
+/** Settings as they are stored in the metadata. */
+export type StoredConfig = Readonly<Record<string, string>>
+
+/** The settings that were changed on running brokers, by node id or {@link CLUSTER_DEFAULT}. */
+export type DynamicBrokerConfigs = ReadonlyMap<string, StoredConfig>
+
+/** The name of the broker resource whose settings hold for every broker. */
+export const CLUSTER_DEFAULT = ''
+
+/**
+ * Takes each value from the topic, else from this broker's changed settings, the cluster's, or
+ * those of the start. It passes over what is invalid, so that nothing stored can stop a broker.
+ */
+export function resolveTopicSettings(
+  settings: BrokerSettings,
+  overrides: StoredConfig,
+  dynamic?: DynamicBrokerConfigs,
+): TopicSettings {
+  const ofNode = dynamic?.get(String(settings['node.id']))
+  const ofCluster = dynamic?.get(CLUSTER_DEFAULT)
+  const values = Object.entries(honouredTopicSettings).map(([key, setting]) => [
+    key,
+    tryValue(setting, overrides[key]) ??
+      tryValue(setting, ofNode?.[setting.brokerKey]) ??
+      tryValue(setting, ofCluster?.[setting.brokerKey]) ??
+      settings[setting.brokerKey],
+  ])
+  return Object.fromEntries(values) as TopicSettings
+}
