@@ -1,4 +1,3 @@
-import { isIPv4 } from 'node:net'
 import { ConfigError } from '../runtime/errors.js'
 import { silentLogger, type Logger } from '../runtime/logger.js'
 import {
@@ -11,14 +10,16 @@ import {
   type Rules,
 } from '../runtime/options.js'
 import { resolveBrokerSettings, type BrokerConfig, type BrokerSettings } from './settings.js'
+import { keysWithoutEffect } from './settings/broker-settings.js'
+import { planListening } from './settings/listeners.js'
 
 /** How to start a broker. */
 export interface BrokerOptions {
-  /** Where to keep the data. It is made if it is missing. Without it, all is kept in memory. */
+  /** Where to keep the data. It is made if it is missing. Without it or `log.dirs`, all is in memory. */
   readonly dataDir?: string
-  /** The address to listen on. Defaults to `127.0.0.1`. */
+  /** The address to listen on. Defaults to that of `listeners`, or `127.0.0.1`. */
   readonly host?: string
-  /** Defaults to 0, which picks a free port. */
+  /** Defaults to that of `listeners`, or 0, which picks a free port. */
   readonly port?: number
   /** Settings under Kafka's keys, such as `{ 'num.partitions': 3 }`. */
   readonly config?: BrokerConfig
@@ -33,6 +34,7 @@ export interface ResolvedOptions {
   readonly dataDir: string | undefined
   readonly host: string
   readonly port: number
+  /** Their `advertised.listeners` is the one `host:port` for clients, if not the bound one. */
   readonly settings: BrokerSettings
   readonly logger: Logger
 }
@@ -46,19 +48,33 @@ const rules: Rules<BrokerOptions> = {
   insecure: boolean,
 }
 
-function isLoopback(host: string): boolean {
-  return host === 'localhost' || host === '::1' || (isIPv4(host) && host.startsWith('127.'))
+function dataDirOf({ 'log.dirs': directories }: BrokerSettings): string | undefined {
+  if (directories.length <= 1) return directories[0]
+  throw new ConfigError(
+    `The setting 'log.dirs' names ${directories.length} directories, but the broker uses one.`,
+  )
 }
 
-/** Throws a {@link ConfigError} for an option that is unknown, invalid or unsafe. */
+/**
+ * Throws a {@link ConfigError} for an option that is unknown, invalid or unsafe. Logs where the
+ * broker will not do what the settings would make Kafka do.
+ */
 export function resolveOptions(options: BrokerOptions): ResolvedOptions {
   const checked = checkOptions('startBroker', options, rules)
-  const { dataDir, host = '127.0.0.1', port = 0, config = {}, logger = silentLogger } = checked
-  if (!isLoopback(host) && !checked.insecure) {
-    throw new ConfigError(
-      `Listening on ${host} would let anyone who can reach it read and write every topic. ` +
-        `Use a loopback address, or allow it with the option 'insecure' (--insecure).`,
-    )
+  const { config = {}, logger = silentLogger } = checked
+  const settings = resolveBrokerSettings(
+    checked.dataDir === undefined ? config : { ...config, 'log.dirs': [checked.dataDir] },
+  )
+  const dataDir = dataDirOf(settings)
+  const { host, port, advertised, warnings } = planListening(settings, checked)
+  const keys = keysWithoutEffect(config)
+  if (keys.length > 0) logger.info({ keys }, 'These settings do not apply to this broker')
+  for (const warning of warnings) logger.warn({}, warning)
+  return {
+    dataDir,
+    host,
+    port,
+    settings: { ...settings, 'advertised.listeners': advertised },
+    logger,
   }
-  return { dataDir, host, port, settings: resolveBrokerSettings(config), logger }
 }

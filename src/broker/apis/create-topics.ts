@@ -8,12 +8,12 @@ import { CreateTopics } from '../../protocol/apis/create-topics.js'
 import { ErrorCode, KafkaError } from '../../protocol/errors.js'
 import { ZERO_UUID } from '../../protocol/schema.js'
 import { messageOf } from '../../runtime/errors.js'
-import { resolveTopicSettings, type BrokerSettings } from '../settings.js'
-import { checkTopicConfig } from '../settings/validation.js'
-import { expectKafkaError, type ApiHandler } from './handler.js'
+import type { BrokerSettings } from '../settings.js'
+import { Describer } from '../settings/description.js'
+import { canonicalConfig, checkTopicConfig, topicSetting } from '../settings/validation.js'
+import { expectKafkaError, type ApiHandler, type Services } from './handler.js'
 
 const USE_DEFAULT = -1
-const ConfigSource = { topic: 1, default: 5 } as const
 /** Messages quote the request, and older versions cannot carry a string above 32 KiB. */
 const MAX_MESSAGE_LENGTH = 1000
 const MAX_TOPICS_PER_REQUEST = 10_000
@@ -44,22 +44,23 @@ function layoutOf(asked: Asked, settings: BrokerSettings): NewTopic['layout'] {
   return { assignments: sorted.map(({ brokerIds }) => brokerIds) }
 }
 
-function configOf({ configs }: Asked): NewTopic['config'] {
-  const config = Object.fromEntries(configs.map(({ name, value }) => [name, value]))
+function configOf({ configs }: Asked, { settings, replicas }: Services): NewTopic['config'] {
   try {
-    checkTopicConfig(config)
+    const entries = configs.map(({ name, value }) => [name, value] as const)
+    // Of repeats the last counts, so the work is bounded by the number of settings.
+    const config = canonicalConfig(new Map(entries), topicSetting)
+    checkTopicConfig(settings, config, replicas.image.brokerConfigs)
+    return config
   } catch (error) {
     throw new KafkaError(ErrorCode.INVALID_CONFIG, messageOf(error))
   }
-  // No setting accepts null.
-  return config as NewTopic['config']
 }
 
 function refusal(name: string, { errorCode, message }: KafkaError): TopicResponse {
   return { name, errorCode, errorMessage: message.slice(0, MAX_MESSAGE_LENGTH), configs: null }
 }
 
-function success(topic: TopicInfo, settings: BrokerSettings, isCreated: boolean): TopicResponse {
+function success(topic: TopicInfo, describer: Describer, isCreated: boolean): TopicResponse {
   return {
     name: topic.name,
     topicId: isCreated ? topic.id : ZERO_UUID,
@@ -67,13 +68,7 @@ function success(topic: TopicInfo, settings: BrokerSettings, isCreated: boolean)
     errorMessage: null,
     numPartitions: topic.partitions.length,
     replicationFactor: topic.partitions[0]!.replicas.length,
-    configs: Object.entries(resolveTopicSettings(settings, topic.config)).map(([name, value]) => ({
-      name,
-      value: String(value),
-      readOnly: false,
-      configSource: name in topic.config ? ConfigSource.topic : ConfigSource.default,
-      isSensitive: false,
-    })),
+    configs: describer.topic(topic.config),
   }
 }
 
@@ -81,7 +76,8 @@ function success(topic: TopicInfo, settings: BrokerSettings, isCreated: boolean)
 export const createTopicsHandler: ApiHandler<typeof CreateTopics> = {
   api: CreateTopics,
 
-  async handle({ topics, validateOnly }, { controller, settings }, exchange) {
+  async handle({ topics, validateOnly }, services, exchange) {
+    const { controller, settings, replicas } = services
     if (topics.length > MAX_TOPICS_PER_REQUEST) {
       const message = `A request may create at most ${MAX_TOPICS_PER_REQUEST} topics.`
       const error = new KafkaError(ErrorCode.POLICY_VIOLATION, message)
@@ -98,7 +94,7 @@ export const createTopicsHandler: ApiHandler<typeof CreateTopics> = {
           throw new KafkaError(ErrorCode.INVALID_REQUEST, 'The request names this topic twice.')
         }
         const layout = layoutOf(asked, settings)
-        requests.set(name, { name, layout, config: configOf(asked) })
+        requests.set(name, { name, layout, config: configOf(asked, services) })
         outcomes.set(name, undefined)
       } catch (error) {
         outcomes.set(name, expectKafkaError(error))
@@ -109,11 +105,12 @@ export const createTopicsHandler: ApiHandler<typeof CreateTopics> = {
       .createTopics(valid, validateOnly)
       .catch((error: unknown) => valid.map(() => expectKafkaError(error)))
     valid.forEach(({ name }, index) => outcomes.set(name, results[index]))
+    const describer = new Describer(settings, replicas.image.brokerConfigs)
     return {
       topics: Array.from(outcomes, ([name, outcome]) =>
         outcome instanceof KafkaError
           ? refusal(name, outcome)
-          : success(outcome!, settings, !validateOnly),
+          : success(outcome!, describer, !validateOnly),
       ),
     }
   },

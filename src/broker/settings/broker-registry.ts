@@ -2,7 +2,7 @@
 
 import { KIB, MIB } from '../../runtime/byte-size.js'
 import { DAY_MS, HOUR_MS, MINUTE_MS } from './durations.js'
-import { fixed, flag, int, list, long, string, type Setting } from './setting.js'
+import { fixed, flag, int, list, long, splitList, string, type Setting } from './setting.js'
 import { topicDefaults } from './topic-registry.js'
 
 const oneReplica = fixed(int(1, { min: 1 }, 'There is one broker.'))
@@ -15,9 +15,12 @@ export const nodeSettings = {
     {},
     'Where to listen, as `PLAINTEXT://host:port`. The options `host` and `port` win over it.',
   ),
-  'advertised.listeners': string(
-    'The address that clients are told to use, if not the one that the broker listens on.',
-  ),
+  'advertised.listeners': {
+    ...string(
+      'The address that clients are told to use, if not the one that the broker listens on.',
+    ),
+    type: 'list' as const,
+  },
   'listener.security.protocol.map': string(
     'The protocol of each listener name, as `NAME:PLAINTEXT`.',
   ),
@@ -139,19 +142,26 @@ function inUnits(standsFor: string, unitMs: number, min: number, unit: string): 
   return { ...int(undefined, { min }, `\`${standsFor}\` in ${unit}.`), standsFor, convert }
 }
 
-function alias(standsFor: keyof typeof nodeSettings): Synonym {
-  const doc = `Another name for \`${standsFor}\`.`
-  const convert = (value: unknown): unknown => value
-  return { ...nodeSettings[standsFor], defaultValue: undefined, doc, standsFor, convert }
-}
-
 /** Of two synonyms of one setting, the earlier wins. */
 export const synonyms = {
-  'broker.id': alias('node.id'),
-  'log.dir': alias('log.dirs'),
+  'broker.id': {
+    ...int(undefined, { min: -1 }, 'Another name for `node.id`. -1 leaves that at its default.'),
+    standsFor: 'node.id',
+    convert: (id: number) => (id < 0 ? nodeSettings['node.id'].defaultValue : id),
+  },
+  'log.dir': {
+    ...string('Another name for `log.dirs`.'),
+    standsFor: 'log.dirs',
+    convert: splitList,
+  },
   'log.retention.minutes': inUnits('log.retention.ms', MINUTE_MS, -1, 'minutes'),
   'log.retention.hours': inUnits('log.retention.ms', HOUR_MS, -1, 'hours'),
   'log.roll.hours': inUnits('log.roll.ms', HOUR_MS, 1, 'hours'),
+}
+
+/** The synonyms of the setting `key`, in their order of precedence. */
+export function synonymsOf(key: string): [string, Synonym][] {
+  return Object.entries(synonyms).filter(([, { standsFor }]) => standsFor === key)
 }
 
 /** Every setting that a broker may have. */

@@ -3,9 +3,11 @@
 import { inspect } from 'node:util'
 import { ConfigError } from '../../runtime/errors.js'
 import { nearestName } from '../../runtime/options.js'
-import { brokerRegistry, synonyms, type nodeSettings } from './broker-registry.js'
-import { toText, valueOf } from './setting.js'
-import type { honouredTopicSettings } from './topic-registry.js'
+import { brokerRegistry, synonymsOf, type nodeSettings, type synonyms } from './broker-registry.js'
+import { checkForeign, foreignKeys, isForeign } from './foreign-settings.js'
+import { canonicalText, valueOf } from './setting.js'
+import { inertTopicSettings, topicRegistry, type honouredTopicSettings } from './topic-registry.js'
+import { checkTopicDefaults } from './validation.js'
 
 type Node = typeof nodeSettings
 type Topic = typeof honouredTopicSettings
@@ -24,26 +26,48 @@ export type BrokerConfig = { readonly [Key in keyof Values]?: Values[Key] | stri
   readonly [Key in keyof typeof synonyms]?: number | string
 }
 
-/** Fills in the defaults. Throws a {@link ConfigError} for an unknown or invalid setting. */
+function unknownSetting(key: string): ConfigError {
+  const meant =
+    topicRegistry.get(key)?.brokerKey ??
+    nearestName(key, [...brokerRegistry.keys(), ...foreignKeys])
+  return new ConfigError(`There is no broker setting ${inspect(key)}. Did you mean '${meant}'?`)
+}
+
+function valueOfSynonym(key: string, values: ReadonlyMap<string, unknown>): unknown {
+  const [name, synonym] = synonymsOf(key).find(([name]) => values.has(name)) ?? []
+  return synonym?.convert(values.get(name!))
+}
+
+/**
+ * Fills in the defaults. Throws a {@link ConfigError} for a setting that is unknown or invalid, or
+ * that asks for safety that the broker would not give.
+ */
 export function resolveBrokerSettings(config: BrokerConfig): BrokerSettings {
   const values = new Map<string, unknown>()
   const given: Record<string, string> = {}
   for (const [key, raw] of Object.entries(config) as [string, unknown][]) {
     if (raw === undefined) continue
     const setting = brokerRegistry.get(key)
-    if (setting === undefined) {
-      const nearest = nearestName(key, [...brokerRegistry.keys()])
-      throw new ConfigError(`There is no setting ${inspect(key)}. Did you mean '${nearest}'?`)
-    }
-    values.set(key, valueOf(key, setting, raw))
-    given[key] = toText(raw).trim()
+    if (setting !== undefined) {
+      values.set(key, valueOf(key, setting, raw))
+      given[key] = canonicalText(setting, raw)
+    } else if (isForeign(key)) checkForeign(key, raw)
+    else throw unknownSetting(key)
   }
-  for (const [key, synonym] of Object.entries(synonyms)) {
-    if (!values.has(key) || values.has(synonym.standsFor)) continue
-    values.set(synonym.standsFor, synonym.convert(values.get(key)))
+  const resolved = Array.from(brokerRegistry, ([key, { defaultValue }]) => [
+    key,
+    values.get(key) ?? valueOfSynonym(key, values) ?? defaultValue,
+  ])
+  const settings = { ...(Object.fromEntries(resolved) as Values), given }
+  if (settings['offsets.retention.minutes'] === 0) {
+    throw new ConfigError("The setting 'offsets.retention.minutes' must be -1 or at least 1.")
   }
-  for (const [key, { defaultValue }] of brokerRegistry) {
-    if (!values.has(key)) values.set(key, defaultValue)
-  }
-  return { ...(Object.fromEntries(values) as Values), given }
+  checkTopicDefaults(settings)
+  return settings
+}
+
+/** The keys in a valid `config` that change nothing. */
+export function keysWithoutEffect(config: BrokerConfig): string[] {
+  const inert = Object.values(inertTopicSettings).map(({ brokerKey }) => brokerKey)
+  return Object.keys(config).filter((key) => !brokerRegistry.has(key) || inert.includes(key))
 }

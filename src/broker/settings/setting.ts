@@ -5,7 +5,7 @@ import { ConfigError } from '../../runtime/errors.js'
 import { boolean, integer, oneOf, type Rule } from '../../runtime/options.js'
 
 /** Kafka's name for a kind of value. */
-export type ValueType = 'boolean' | 'string' | 'int' | 'short' | 'long' | 'double' | 'list'
+export type ValueType = 'boolean' | 'string' | 'int' | 'long' | 'double' | 'list'
 
 /** One entry of the registry. */
 export interface Setting<Value = unknown> {
@@ -106,6 +106,12 @@ export function fixed<Value>(setting: Setting<Value>): Setting<Value> {
 /** A value as Kafka would show it. */
 export function toText(value: unknown): string {
   return String(value === UNLIMITED ? LONG_MAX : value)
+}
+
+/** Valid `given` in its usual spelling. A number too large to be exact here keeps its digits. */
+export function canonicalText(setting: Setting, given: unknown): string {
+  const value = tryValue(setting, given)
+  return value === UNLIMITED && typeof given === 'string' ? given.trim() : toText(value)
 }
 
 /** The value that `given` stands for, or undefined if the setting does not accept it. */

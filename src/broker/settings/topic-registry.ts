@@ -142,12 +142,18 @@ export const inertTopicSettings: Readonly<Record<string, TopicSetting>> = {
   'remote.storage.enable': fixed(flag(false, 'There is no tiered storage.')),
   'remote.log.copy.disable': flag(false, NO_TIERS),
   'remote.log.delete.on.disable': flag(false, NO_TIERS),
+  'remote.copy.lag.ms': from('log.remote.copy.lag.ms', long(0, { min: -1 }, NO_TIERS)),
+  'remote.copy.lag.bytes': from('log.remote.copy.lag.bytes', long(-1, { min: -1 }, NO_TIERS)),
+  'errors.deadletterqueue.group.enable': flag(false, 'No effect: there are no share groups.'),
   'local.retention.ms': from('log.local.retention.ms', long(-2, { min: -2 }, NO_TIERS)),
   'local.retention.bytes': from('log.local.retention.bytes', long(-2, { min: -2 }, NO_TIERS)),
 }
 
-/** Topic settings that Kafka 4 has dropped and older tools send. Only shown where they are set. */
-export const retiredTopicSettings: Readonly<Record<string, TopicSetting>> = {
+/** More that change nothing, and whose defaults would mislead. They are shown only where set. */
+export const unlistedTopicSettings: Readonly<Record<string, TopicSetting>> = {
+  'max.decompressed.message.bytes': fixed(
+    int(2 ** 31 - 9, { min: 1 }, 'The limit after decompression is the same for all topics.'),
+  ),
   'message.format.version': string(ONE_FORMAT),
   'message.downconversion.enable': flag(true, ONE_FORMAT),
   'message.timestamp.difference.max.ms': fixed(
@@ -161,7 +167,7 @@ export const retiredTopicSettings: Readonly<Record<string, TopicSetting>> = {
 
 /** Every setting that a topic may have. */
 export const topicRegistry: ReadonlyMap<string, TopicSetting> = new Map(
-  Object.entries({ ...honouredTopicSettings, ...inertTopicSettings, ...retiredTopicSettings }),
+  Object.entries({ ...honouredTopicSettings, ...inertTopicSettings, ...unlistedTopicSettings }),
 )
 
 /** The settings of the broker that are defaults for topics. They can change while it runs. */

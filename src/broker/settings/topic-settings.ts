@@ -1,5 +1,6 @@
 // The values that one topic runs with.
 
+import type { MetadataImage, Overrides } from '../../controller/metadata-image.js'
 import type { BrokerSettings } from './broker-settings.js'
 import { tryValue } from './setting.js'
 import { honouredTopicSettings } from './topic-registry.js'
@@ -9,11 +10,8 @@ type Topic = typeof honouredTopicSettings
 /** The value of every setting of one topic. `Long.MAX_VALUE` is `Number.MAX_SAFE_INTEGER`. */
 export type TopicSettings = { readonly [Key in keyof Topic]: Topic[Key]['defaultValue'] }
 
-/** Settings as they are stored in the metadata. */
-export type StoredConfig = Readonly<Record<string, string>>
-
 /** The settings that were changed on running brokers, by node id or {@link CLUSTER_DEFAULT}. */
-export type DynamicBrokerConfigs = ReadonlyMap<string, StoredConfig>
+export type DynamicBrokerConfigs = MetadataImage['brokerConfigs']
 
 /** The name of the broker resource whose settings hold for every broker. */
 export const CLUSTER_DEFAULT = ''
@@ -24,7 +22,7 @@ export const CLUSTER_DEFAULT = ''
  */
 export function resolveTopicSettings(
   settings: BrokerSettings,
-  overrides: StoredConfig,
+  overrides: Overrides,
   dynamic?: DynamicBrokerConfigs,
 ): TopicSettings {
   const ofNode = dynamic?.get(String(settings['node.id']))
