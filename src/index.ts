@@ -8,9 +8,8 @@ export type {
   LogDirDescription,
   ReplicaDescription,
 } from './client/admin/brokers.js'
+export type { AlterConfigOptions, ConfigChanges } from './client/admin/config-changes.js'
 export type {
-  AlterConfigOptions,
-  ConfigChanges,
   ConfigEntry,
   ConfigResource,
   ConfigSource,
@@ -37,16 +36,18 @@ export type {
   ListOffsetsOptions,
   LogPosition,
   LogStart,
-  PartitionSelection,
 } from './client/admin/offsets.js'
+export type { PartitionSelection } from './client/admin/partition-selection.js'
 export type {
   ConfigValues,
   CreatePartitionsOptions,
   DeleteTopicOptions,
+  NewTopic,
+} from './client/admin/topic-changes.js'
+export type {
   DescribeTopicOptions,
   DescribeTopicsOptions,
   ListTopicsOptions,
-  NewTopic,
   PartitionDescription,
   TopicDescription,
 } from './client/admin/topics.js'

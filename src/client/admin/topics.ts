@@ -1,33 +1,9 @@
+import { arrayOf, boolean, checkOptions, required, type Rules } from '../../runtime/options.js'
+import { topicName } from '../consumer/options.js'
 import type { Abortable } from '../waiters.js'
-
-/** Settings under Kafka's names, such as `{ 'max.message.bytes': 4_000_000 }`. */
-export type ConfigValues = Readonly<Record<string, string | number | boolean>>
-
-/** A topic to create. */
-export interface NewTopic extends Abortable {
-  readonly name: string
-  /** Default: the broker's `num.partitions`. */
-  readonly partitions?: number
-  /** Default: the broker's `default.replication.factor`. */
-  readonly replicationFactor?: number
-  readonly config?: ConfigValues
-  /** Succeeds if the topic exists already, however it is set up. Default: false. */
-  readonly ifNotExists?: boolean
-}
-
-/** A topic to delete. */
-export interface DeleteTopicOptions extends Abortable {
-  readonly name: string
-  /** Succeeds if there is no such topic. Default: false. */
-  readonly ifExists?: boolean
-}
-
-/** A topic that needs more partitions. */
-export interface CreatePartitionsOptions extends Abortable {
-  readonly name: string
-  /** How many it shall have in all. */
-  readonly partitions: number
-}
+import { Operation, type AdminParts } from './operation.js'
+import { abortableRules } from './option-rules.js'
+import { Snapshot, snapshotWith } from './snapshot.js'
 
 /** Which topics to list. */
 export interface ListTopicsOptions extends Abortable {
@@ -64,4 +40,52 @@ export interface PartitionDescription {
   readonly replicas: readonly number[]
   readonly inSyncReplicas: readonly number[]
   readonly offlineReplicas: readonly number[]
+}
+
+const listRules: Rules<ListTopicsOptions> = { ...abortableRules, includeInternal: boolean }
+const oneRules: Rules<DescribeTopicOptions> = { ...abortableRules, name: required(topicName) }
+const manyRules: Rules<DescribeTopicsOptions> = { ...listRules, names: arrayOf(topicName) }
+
+/** See `Admin.listTopics`. */
+export async function listTopics(parts: AdminParts, options: ListTopicsOptions): Promise<string[]> {
+  const checked = checkOptions('listTopics', options, listRules)
+  return (await describe(parts, 'Could not list the topics', checked)).map(({ name }) => name)
+}
+
+/** See `Admin.describeTopic`. */
+export async function describeTopic(
+  parts: AdminParts,
+  options: DescribeTopicOptions,
+): Promise<TopicDescription> {
+  const { name, signal } = checkOptions('describeTopic', options, oneRules)
+  const [topic] = await describe(parts, `Could not describe topic "${name}"`, {
+    names: [name],
+    signal,
+  })
+  return topic!
+}
+
+/** See `Admin.describeTopics`. */
+export async function describeTopics(
+  parts: AdminParts,
+  options: DescribeTopicsOptions,
+): Promise<TopicDescription[]> {
+  const checked = checkOptions('describeTopics', options, manyRules)
+  return describe(parts, 'Could not describe the topics', checked)
+}
+
+function describe(
+  parts: AdminParts,
+  failure: string,
+  { names, includeInternal, signal }: DescribeTopicsOptions,
+): Promise<TopicDescription[]> {
+  return Operation.run(parts, failure, signal, async (operation) => {
+    const { topics } = await (names
+      ? snapshotWith(operation, names)
+      : Snapshot.take(operation, null))
+    return [...topics.keys()]
+      .sort()
+      .map((name) => topics.get(name)!)
+      .filter(({ isInternal }) => !isInternal || includeInternal || names !== undefined)
+  })
 }

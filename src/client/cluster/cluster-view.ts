@@ -90,7 +90,8 @@ export class ClusterView {
   }
 }
 
-function topicError(name: string, reported: number): KafkaError {
+/** Why a Metadata response has no partitions for a topic. */
+export function topicError(name: string, reported: number): KafkaError {
   const errorCode = reported === ErrorCode.NONE ? ErrorCode.LEADER_NOT_AVAILABLE : reported
   const reason =
     errorCode === ErrorCode.UNKNOWN_TOPIC_OR_PARTITION

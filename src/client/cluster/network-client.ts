@@ -97,6 +97,11 @@ export class NetworkClient {
     return slot.connection?.isReady ? slot.connection : undefined
   }
 
+  /** Why the last connection to `endpoint` failed, until one succeeds. Each failure has its own error. */
+  lastFailure(endpoint: Endpoint): OdradekError | undefined {
+    return this.#slots.main.get(endpoint.name)?.error
+  }
+
   /** The least busy ready connection to any of `endpoints`. If none, starts on the most promising. */
   anyReady(endpoints: readonly Endpoint[]): Connection | undefined {
     const first = randomBelow(this.#environment.random, endpoints.length)

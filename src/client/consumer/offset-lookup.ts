@@ -4,7 +4,8 @@ import { ListOffsets, OffsetQuery } from '../../protocol/apis/list-offsets.js'
 import { UNRESOLVED, type AssignedPartition } from './assigned-partition.js'
 import type { PartitionRequest, ReaderParts } from './partition-request.js'
 
-const CONSUMER_REPLICA_ID = -1
+/** What anyone but a broker gives as its replica id. */
+export const CONSUMER_REPLICA_ID = -1
 
 /**
  * Asks for the next offset that each partition lacks. For a time, the end is looked up first:

@@ -21,9 +21,12 @@ export function nameOf({ topic, partition }: TopicPartition): string {
 
 /** Plain copies, in order of topic and partition. */
 export function listed(partitions: Iterable<TopicPartition>): TopicPartition[] {
-  return [...partitions]
-    .map(({ topic, partition }) => ({ topic, partition }))
-    .sort((a, b) => (a.topic === b.topic ? a.partition - b.partition : a.topic < b.topic ? -1 : 1))
+  return [...partitions].map(({ topic, partition }) => ({ topic, partition })).sort(byPartition)
+}
+
+/** Sorts by topic, and then by partition. */
+export function byPartition(a: TopicPartition, b: TopicPartition): number {
+  return a.topic === b.topic ? a.partition - b.partition : a.topic < b.topic ? -1 : 1
 }
 
 /** A record that was read. Its buffers share memory with its neighbours', so copy them to keep one for long. */

@@ -1,6 +1,7 @@
 import type { Api } from '../api.js'
 import { AlterConfigs, IncrementalAlterConfigs } from './alter-configs.js'
 import { ApiVersions } from './api-versions.js'
+import { ConsumerGroupDescribe } from './consumer-group-describe.js'
 import { CreatePartitions } from './create-partitions.js'
 import { CreateTopics } from './create-topics.js'
 import { DeleteGroups } from './delete-groups.js'
@@ -55,4 +56,5 @@ export const allApis: readonly Api[] = [
   IncrementalAlterConfigs,
   OffsetDelete,
   DescribeCluster,
+  ConsumerGroupDescribe,
 ]

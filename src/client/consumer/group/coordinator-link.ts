@@ -7,6 +7,7 @@ import type { Clock } from '../../../runtime/clock.js'
 import { OdradekError, toOdradekError } from '../../../runtime/errors.js'
 import type { Cluster } from '../../cluster/cluster.js'
 import { endpointAt, type Endpoint, type Lane } from '../../cluster/network-client.js'
+import { retrying } from '../../retrying.js'
 import { Waiters, type WaitLimits } from '../../waiters.js'
 
 const MOVED = new Set<number>([ErrorCode.NOT_COORDINATOR, ErrorCode.COORDINATOR_NOT_AVAILABLE])
@@ -59,18 +60,12 @@ export class CoordinatorLink {
 
   /** Calls `attempt` until it ends without a retriable error, or the limits end it. */
   async persist<Result>(limits: WaitLimits, attempt: () => Promise<Result>): Promise<Result> {
-    for (let failures = 1; ; failures++) {
-      try {
-        const result = await attempt()
-        this.lastError = undefined
-        return result
-      } catch (thrown) {
-        const error = toOdradekError(thrown, 'INVALID_REQUEST')
-        if (!error.retriable || error.code === 'TIMED_OUT') throw error
-        this.lastError = error
-      }
-      await this.#backOff(failures, limits)
-    }
+    const result = await retrying(attempt, (error, failures) => {
+      this.lastError = error
+      return this.#backOff(failures, limits)
+    })
+    this.lastError = undefined
+    return result
   }
 
   /** The error for any code but NONE. Looks for the coordinator again if it has moved. */

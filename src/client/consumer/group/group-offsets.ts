@@ -1,4 +1,4 @@
-import type { RequestInput } from '../../../protocol/api.js'
+import type { RequestInput, Response } from '../../../protocol/api.js'
 import type { OffsetCommit } from '../../../protocol/apis/offset-commit.js'
 import { OffsetFetch } from '../../../protocol/apis/offset-fetch.js'
 import { groupBy } from '../../cluster/topic-groups.js'
@@ -28,17 +28,24 @@ export function fetchCommitted(
   const body = { groupId, topics, groups: [{ groupId, topics }], requireStable: true }
   return link.persist(limits, async () => {
     const response = await link.request(OffsetFetch, () => body, limits)
-    const answer = response.groups[0] ?? response
-    link.check(answer.errorCode, 'read the offsets of')
-    return answer.topics.flatMap(({ name: topic, partitions: found }) =>
-      found.flatMap(
-        ({ partitionIndex: partition, committedOffset: offset, metadata, errorCode }) => {
-          link.check(errorCode, `read the offset of ${topic}[${partition}] in`)
-          return offset < 0 ? [] : [{ topic, partition, offset, metadata: metadata ?? '' }]
-        },
-      ),
-    )
+    return committedIn(response.groups[0] ?? response, (code, action) => link.check(code, action))
   })
+}
+
+/** The offsets in one group's part of an OffsetFetch response. `check` is given every error code. */
+export function committedIn(
+  answer: Pick<Response<typeof OffsetFetch>, 'errorCode' | 'topics'>,
+  check: (errorCode: number, action: string) => void,
+): PartitionOffset[] {
+  check(answer.errorCode, 'read the offsets of')
+  return answer.topics.flatMap(({ name: topic, partitions }) =>
+    partitions.flatMap(
+      ({ partitionIndex: partition, committedOffset: offset, metadata, errorCode }) => {
+        check(errorCode, `read the offset of ${topic}[${partition}] in`)
+        return offset < 0 ? [] : [{ topic, partition, offset, metadata: metadata ?? '' }]
+      },
+    ),
+  )
 }
 
 /** The OffsetCommit request for `offsets`. */
