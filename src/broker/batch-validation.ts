@@ -3,9 +3,11 @@ import { Attribute, BATCH_HEADER_BYTES, CURRENT_MAGIC, RecordBatch } from '../re
 import { corruptBatch, invalidRecord } from '../records/errors.js'
 import { RecordCursor } from '../records/record-cursor.js'
 import { formatBytes } from '../runtime/byte-size.js'
+import type { TopicSettings } from './settings/topic-settings.js'
 
 /** Every record format has its version at this position. */
 const MAGIC_POSITION = 16
+const NO_TIMESTAMP = -1
 
 /** The one batch that a Produce request must hold for a partition. Its content is unchecked. */
 export function soleBatch(records: Buffer | null): RecordBatch {
@@ -22,8 +24,9 @@ export function soleBatch(records: Buffer | null): RecordBatch {
   return batch
 }
 
-/** Checks a producer's batch against its records, and corrects its highest timestamp. */
-export function validateBatch(batch: RecordBatch, maxBytes: number): void {
+/** Checks a producer's batch against its records and its topic, and sets its highest timestamp. */
+export function validateBatch(batch: RecordBatch, settings: TopicSettings, now: number): void {
+  const maxBytes = settings['max.message.bytes']
   if (batch.size > maxBytes) {
     throw new KafkaError(
       ErrorCode.MESSAGE_TOO_LARGE,
@@ -34,7 +37,15 @@ export function validateBatch(batch: RecordBatch, maxBytes: number): void {
   if (!batch.hasValidChecksum()) throw corruptBatch("A batch's checksum does not match.")
   checkHeader(batch)
   batch.baseOffset = 0
-  const maxTimestamp = checkRecords(batch)
+  const [minTimestamp, maxTimestamp] = checkRecords(
+    batch,
+    settings['cleanup.policy'].includes('compact'),
+  )
+  if (settings['message.timestamp.type'] === 'LogAppendTime') {
+    batch.stampAppendTime(now)
+    return
+  }
+  checkTimestamps(minTimestamp, maxTimestamp, settings, now)
   // The time index rests on this field, and some clients leave it unset.
   if (batch.maxTimestamp !== maxTimestamp) {
     batch.maxTimestamp = maxTimestamp
@@ -63,19 +74,35 @@ function checkHeader(batch: RecordBatch): void {
   }
 }
 
-/** Returns the highest timestamp. */
-function checkRecords(batch: RecordBatch): number {
+/** Returns the lowest timestamp that is set, and the highest. */
+function checkRecords(batch: RecordBatch, needsKeys: boolean): [min: number, max: number] {
   const cursor = new RecordCursor(batch)
-  let minTimestamp = batch.baseTimestamp
+  let minTimestamp = Number.MAX_SAFE_INTEGER
   let maxTimestamp = -Infinity
   for (let index = 0; cursor.next(); index++) {
     const { offset, timestamp } = cursor
     if (offset !== index) throw invalidRecord(`Record ${index} has the offset delta ${offset}.`)
+    if (needsKeys && !cursor.hasKey) {
+      throw invalidRecord(`Record ${index} has no key, which a compacted topic needs.`)
+    }
     if (timestamp > maxTimestamp) maxTimestamp = timestamp
-    if (timestamp < minTimestamp) minTimestamp = timestamp
+    if (timestamp < minTimestamp && timestamp !== NO_TIMESTAMP) minTimestamp = timestamp
   }
   if (![minTimestamp, maxTimestamp, batch.baseTimestamp].every(Number.isSafeInteger)) {
     throw new KafkaError(ErrorCode.INVALID_TIMESTAMP, 'A timestamp is beyond 2^53 milliseconds.')
   }
-  return maxTimestamp
+  return [minTimestamp, maxTimestamp]
+}
+
+function checkTimestamps(min: number, max: number, settings: TopicSettings, now: number): void {
+  const refuse = (timestamp: number, side: 'before' | 'after'): never => {
+    const key = `message.timestamp.${side}.max.ms` as const
+    throw new KafkaError(
+      ErrorCode.INVALID_TIMESTAMP,
+      `The timestamp ${timestamp} is more than ${key} (${settings[key]}) ${side} the broker's ` +
+        `time, ${now}. Check the producer's clock, or raise the topic's limit.`,
+    )
+  }
+  if (min < now - settings['message.timestamp.before.max.ms']) refuse(min, 'before')
+  if (max > now + settings['message.timestamp.after.max.ms']) refuse(max, 'after')
 }

@@ -15,6 +15,7 @@ import { diskFileSystem } from '../storage/disk-file-system.js'
 import type { FileSystem } from '../storage/file-system.js'
 import { MemoryFileSystem } from '../storage/memory-file-system.js'
 import { ByteBudget } from './byte-budget.js'
+import { FetchSessionCache } from './fetch/session-cache.js'
 import { newGroupCoordinator, type GroupCoordinator } from './groups/group-coordinator.js'
 import { resolveOptions, type BrokerOptions, type ResolvedOptions } from './options.js'
 import { ProducerIds } from './producer-ids.js'
@@ -65,6 +66,8 @@ async function openDataDirectory(
       syncWrites: settings['log.sync.enable'],
       producerExpirationMs: settings['producer.id.expiration.ms'],
       maxConcurrentWrites: maxConcurrentWrites(),
+      retentionCheckIntervalMs: settings['log.retention.check.interval.ms'],
+      cleanerBufferBytes: settings['log.cleaner.dedupe.buffer.size'],
       checkpointIntervalMs: settings['log.flush.offset.checkpoint.interval.ms'],
     })
   } catch (cause) {
@@ -143,7 +146,7 @@ export class Broker implements AsyncDisposable {
   ): Promise<void> {
     const { clusterId, nodeId, directoryId } = this.#directory.identity
     const store = new LocalMetadataStore(clusterId, this.#directory.metadataLog(), clock)
-    const replicas = new Replicas(settings, this.#directory)
+    const replicas = new Replicas(settings, this.#directory, clock)
     const controller = new Controller({
       nodeId,
       store,
@@ -155,12 +158,14 @@ export class Broker implements AsyncDisposable {
     })
     const groups = newGroupCoordinator({ clock, random, settings, logger, replicas, controller })
     this.#groups = groups
+    replicas.onTopicsDeleted = () => groups.onTopicsDeleted()
     // Before listening, so that no client is told that its topics do not exist.
     await controller.start()
-    this.#directory.checkAllClaimed()
 
     const producerIds = new ProducerIds(controller)
-    const services = { clock, settings, replicas, controller, producerIds, groups }
+    const maxSessions = settings['max.incremental.fetch.session.cache.slots']
+    const fetchSessions = new FetchSessionCache(maxSessions, clock, random)
+    const services = { clock, settings, replicas, controller, producerIds, groups, fetchSessions }
     const budget = new ByteBudget(settings['queued.max.request.bytes'])
     this.#server = await Server.listen(network, { host, port }, { services, logger, budget })
     await store.register(

@@ -1,13 +1,16 @@
 import type { PartitionInfo } from '../controller/metadata-image.js'
 import { ErrorCode, KafkaError } from '../protocol/errors.js'
 import type { RecordBatch } from '../records/batch.js'
+import type { Clock } from '../runtime/clock.js'
+import type { EpochEnd } from '../storage/leader-epochs.js'
+import type { LogPolicy } from '../storage/log-policy.js'
 import type { Log, LogListener } from '../storage/log.js'
 import { validateBatch } from './batch-validation.js'
-import type { TopicSettings } from './settings.js'
+import type { TopicSettings } from './settings/topic-settings.js'
 
 const NO_EPOCH = -1
 
-/** Called when more bytes can be read, or with Infinity when reads have begun to fail. */
+/** Called when more bytes can be read, or with Infinity when anything else has changed for readers. */
 export type PartitionWatcher = (byteLength: number) => void
 
 interface CommitWaiter {
@@ -15,26 +18,48 @@ interface CommitWaiter {
   readonly settle: (error: KafkaError | undefined) => void
 }
 
+/** What the partitions of one broker share. */
+export interface PartitionContext {
+  readonly nodeId: number
+  readonly clock: Clock
+}
+
+function policyOf(settings: TopicSettings): LogPolicy {
+  return {
+    segmentBytes: settings['segment.bytes'],
+    segmentMs: settings['segment.ms'],
+    deletes: settings['cleanup.policy'].includes('delete'),
+    compacts: settings['cleanup.policy'].includes('compact'),
+    retentionMs: settings['retention.ms'],
+    retentionBytes: settings['retention.bytes'],
+    deleteRetentionMs: settings['delete.retention.ms'],
+    minCompactionLagMs: settings['min.compaction.lag.ms'],
+    maxCompactionLagMs: settings['max.compaction.lag.ms'],
+    minCleanableRatio: settings['min.cleanable.dirty.ratio'],
+  }
+}
+
 /** This broker's replica of a partition: its log, its role, and those who wait on it. */
 export class Partition implements LogListener {
   readonly log: Log
   readonly #name: string
-  readonly #nodeId: number
+  readonly #context: PartitionContext
   readonly #watchers = new Set<PartitionWatcher>()
   #info: PartitionInfo
   #settings: TopicSettings
   #highWatermark: number
   #waiters: CommitWaiter[] = []
+  #removedBy: KafkaError | undefined
 
   constructor(
     name: string,
-    nodeId: number,
+    context: PartitionContext,
     log: Log,
     info: PartitionInfo,
     settings: TopicSettings,
   ) {
     this.#name = name
-    this.#nodeId = nodeId
+    this.#context = context
     this.log = log
     this.#info = info
     this.#settings = settings
@@ -56,12 +81,21 @@ export class Partition implements LogListener {
   update(info: PartitionInfo, settings: TopicSettings): void {
     this.#info = info
     this.#settings = settings
-    this.log.segmentBytes = settings['segment.bytes']
+    this.log.policy = policyOf(settings)
+  }
+
+  /** Ends the replica's life, because its topic is gone. */
+  remove(): void {
+    const message = `${this.#name} has been deleted.`
+    this.#removedBy = new KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, message)
+    this.#failWaiters(this.#removedBy)
+    this.#tellWatchers(Infinity)
   }
 
   /** Throws unless this replica can serve a client that believes in `clientEpoch`. */
   checkLeader(clientEpoch = NO_EPOCH): void {
     const { leader, leaderEpoch } = this.#info
+    if (this.#removedBy !== undefined) throw this.#removedBy
     if (this.log.failure !== undefined) throw this.log.failure
     if (clientEpoch !== NO_EPOCH && clientEpoch !== leaderEpoch) {
       throw new KafkaError(
@@ -69,7 +103,7 @@ export class Partition implements LogListener {
         `${this.#name} is in leader epoch ${leaderEpoch}, not ${clientEpoch}.`,
       )
     }
-    if (leader !== this.#nodeId) {
+    if (leader !== this.#context.nodeId) {
       throw new KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER, `Node ${leader} leads ${this.#name}.`)
     }
   }
@@ -88,7 +122,7 @@ export class Partition implements LogListener {
         `${this.#name} has ${isr.length} in-sync replica, below min.insync.replicas (${minInSync}).`,
       )
     }
-    validateBatch(batch, this.#settings['max.message.bytes'])
+    validateBatch(batch, this.#settings, this.#context.clock.now())
     batch.leaderEpoch = leaderEpoch
     const baseOffset = this.log.append(batch)
     this.afterCommit(baseOffset + batch.recordCount, settle)
@@ -99,6 +133,30 @@ export class Partition implements LogListener {
   afterCommit(offset: number, settle: CommitWaiter['settle']): void {
     if (offset <= this.#highWatermark) settle(undefined)
     else this.#waiters.push({ offset, settle })
+  }
+
+  /** Deletes the records below `offset`, and returns the offset at which the log then starts. */
+  async deleteRecordsBefore(offset: number): Promise<number> {
+    this.checkLeader()
+    if (!this.#settings['cleanup.policy'].includes('delete')) {
+      const message = `The cleanup.policy of ${this.#name} does not allow deleting records.`
+      throw new KafkaError(ErrorCode.POLICY_VIOLATION, message)
+    }
+    if (offset < 0 || offset > this.#highWatermark) {
+      const message = `${this.#name} ends at offset ${this.#highWatermark}, and has no ${offset}.`
+      throw new KafkaError(ErrorCode.OFFSET_OUT_OF_RANGE, message)
+    }
+    await this.log.deleteBefore(offset)
+    this.#tellWatchers(Infinity)
+    return this.log.startOffset
+  }
+
+  /** Where the newest epoch that is at most `leaderEpoch` ends, if that epoch has begun. */
+  endOfEpoch(leaderEpoch: number): EpochEnd | undefined {
+    if (leaderEpoch < 0 || leaderEpoch > this.leaderEpoch) return undefined
+    if (leaderEpoch === this.leaderEpoch) return { leaderEpoch, endOffset: this.log.appendedOffset }
+    // The log has nothing as old, so all that it has came later.
+    return this.log.endOfEpoch(leaderEpoch) ?? { leaderEpoch, endOffset: this.log.startOffset }
   }
 
   watch(watcher: PartitionWatcher): void {
@@ -118,11 +176,19 @@ export class Partition implements LogListener {
       if (waiter.offset <= this.#highWatermark) waiter.settle(undefined)
       else this.#waiters.push(waiter)
     }
-    for (const watcher of this.#watchers) watcher(byteLength)
+    this.#tellWatchers(byteLength)
   }
 
   onDiscarded(error: KafkaError): void {
+    this.#failWaiters(error)
+    if (this.log.failure !== undefined) this.#tellWatchers(Infinity)
+  }
+
+  #failWaiters(error: KafkaError): void {
     for (const { settle } of this.#waiters.splice(0)) settle(error)
-    if (this.log.failure !== undefined) for (const watcher of this.#watchers) watcher(Infinity)
+  }
+
+  #tellWatchers(byteLength: number): void {
+    for (const watcher of this.#watchers) watcher(byteLength)
   }
 }

@@ -1,15 +1,24 @@
 import { ErrorCode, KafkaError } from '../protocol/errors.js'
 import { randomBelow, type Random } from '../runtime/random.js'
 import { TaskLimiter } from '../runtime/task-limiter.js'
+import { planConfigs, type ConfigOutcome, type ConfigUpdate } from './config-planning.js'
+import type { Decision } from './decision.js'
 import {
-  applyCommits,
-  type MetadataChange,
+  applyChanges,
   type MetadataImage,
   type MetadataSnapshot,
   type TopicInfo,
 } from './metadata-image.js'
 import type { MetadataStore } from './metadata-store.js'
-import { planTopics, type NewTopic } from './topic-planning.js'
+import {
+  planDeletions,
+  planGrowth,
+  planTopics,
+  type NewTopic,
+  type TopicGrowth,
+  type TopicIdentity,
+  type TopicRef,
+} from './topic-planning.js'
 
 const PRODUCER_ID_BLOCK_SIZE = 1000
 /**
@@ -25,13 +34,21 @@ export interface ProducerIdBlock {
   readonly end: number
 }
 
-/** What a broker may ask of the controller, wherever that runs. */
+/**
+ * What a broker may ask of the controller, wherever that runs. A call resolves, with an outcome
+ * for each request, once this broker's image shows what it changed.
+ */
 export interface ControllerChannel {
-  /** Resolves, with an outcome for each request, once this broker's image has the new topics. */
   createTopics(
     requests: readonly NewTopic[],
     validateOnly: boolean,
   ): Promise<(TopicInfo | KafkaError)[]>
+  createPartitions(
+    requests: readonly TopicGrowth[],
+    validateOnly: boolean,
+  ): Promise<(null | KafkaError)[]>
+  deleteTopics(requests: readonly TopicRef[]): Promise<(TopicIdentity | KafkaError)[]>
+  replaceConfigs(updates: readonly ConfigUpdate[]): Promise<(ConfigOutcome | KafkaError)[]>
   /** Resolves once the block is durably reserved. */
   allocateProducerIds(): Promise<ProducerIdBlock>
 }
@@ -43,11 +60,6 @@ export interface ControllerOptions {
   readonly random: Random
   /** Receives each new image, after what it holds is durable. */
   readonly publish: (image: MetadataImage) => void
-}
-
-interface Decision<Result> {
-  readonly changes: readonly MetadataChange[]
-  readonly result: Result
 }
 
 /** The only writer of metadata. It decides on one image at a time, commits, and then publishes. */
@@ -77,13 +89,22 @@ export class Controller implements ControllerChannel {
     requests: readonly NewTopic[],
     validateOnly: boolean,
   ): Promise<(TopicInfo | KafkaError)[]> {
-    return this.#decide((image) => {
-      const result = planTopics(image, requests, this.#options.random)
-      const changes = result.flatMap((topic): MetadataChange[] =>
-        validateOnly || topic instanceof KafkaError ? [] : [{ type: 'topic', topic }],
-      )
-      return { changes, result }
-    })
+    return this.#decide((image) => planTopics(image, requests, this.#options.random), validateOnly)
+  }
+
+  createPartitions(
+    requests: readonly TopicGrowth[],
+    validateOnly: boolean,
+  ): Promise<(null | KafkaError)[]> {
+    return this.#decide((image) => planGrowth(image, requests, this.#options.random), validateOnly)
+  }
+
+  deleteTopics(requests: readonly TopicRef[]): Promise<(TopicIdentity | KafkaError)[]> {
+    return this.#decide((image) => planDeletions(image, requests))
+  }
+
+  replaceConfigs(updates: readonly ConfigUpdate[]): Promise<(ConfigOutcome | KafkaError)[]> {
+    return this.#decide((image) => planConfigs(image, updates))
   }
 
   allocateProducerIds(): Promise<ProducerIdBlock> {
@@ -94,17 +115,20 @@ export class Controller implements ControllerChannel {
     })
   }
 
-  #decide<Result>(decide: (image: MetadataImage) => Decision<Result>): Promise<Result> {
+  #decide<Result>(
+    decide: (image: MetadataImage) => Decision<Result>,
+    validateOnly = false,
+  ): Promise<Result> {
     const { store, nodeId } = this.#options
     return this.#turns.run(async () => {
       for (let attempt = 0; attempt < MAX_COMMIT_ATTEMPTS; attempt++) {
         const image = this.#image
         if (image === undefined) break
         const { changes, result } = decide(image)
-        if (changes.length === 0) return result
+        if (changes.length === 0 || validateOnly) return result
         const outcome = await store.commit(changes, image)
         if (outcome === 'applied') {
-          this.#publish(applyCommits(image, [changes]), image.controllerEpoch)
+          this.#publish(applyChanges(image, changes, image.version + 1), image.controllerEpoch)
           return result
         }
         if (outcome === 'fenced') this.#image = undefined

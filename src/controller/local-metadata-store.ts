@@ -2,13 +2,15 @@ import type { KafkaError } from '../protocol/errors.js'
 import { BatchBuilder, sizeAlone } from '../records/batch-builder.js'
 import { wholeBatches, type RecordBatch } from '../records/batch.js'
 import { RecordCursor } from '../records/record-cursor.js'
-import { MIB } from '../runtime/byte-size.js'
+import { KIB, MIB } from '../runtime/byte-size.js'
 import type { Clock } from '../runtime/clock.js'
 import { TaskLimiter } from '../runtime/task-limiter.js'
 import { DamageError } from '../storage/errors.js'
+import { KEEP_EVERYTHING } from '../storage/log-policy.js'
 import type { Log } from '../storage/log.js'
 import {
-  applyCommits,
+  applyChanges,
+  changesOf,
   EMPTY_SNAPSHOT,
   type BrokerInfo,
   type MetadataChange,
@@ -16,20 +18,23 @@ import {
 } from './metadata-image.js'
 import type { CommitOutcome, Fence, MetadataStore, SessionListener } from './metadata-store.js'
 
-function encodeCommit(changes: readonly MetadataChange[], timestamp: number): RecordBatch {
+/** Marks a commit that holds all of the metadata, so that those before it are not needed. */
+const WHOLE = Buffer.from('whole')
+/** The log is cut down when this much, and as much as a whole commit takes, follows one. */
+const MIN_BYTES_BETWEEN_WHOLES = 256 * KIB
+
+function encodeCommit(
+  key: Buffer | null,
+  changes: readonly MetadataChange[],
+  timestamp: number,
+): RecordBatch {
   const value = Buffer.from(JSON.stringify(changes))
-  const record = { timestamp, key: null, value, headers: null }
+  const record = { timestamp, key, value, headers: null }
   const builder = new BatchBuilder(Buffer.allocUnsafe(sizeAlone(record)))
   builder.tryAppend(record, builder.buffer.length)
   const batch = builder.finish()
   batch.updateChecksum()
   return batch
-}
-
-function decodeCommit(batch: RecordBatch): MetadataChange[] {
-  const cursor = new RecordCursor(batch)
-  cursor.next()
-  return JSON.parse(String(cursor.value())) as MetadataChange[]
 }
 
 /**
@@ -45,11 +50,14 @@ export class LocalMetadataStore implements MetadataStore {
   #session: { readonly broker: BrokerInfo; readonly listener: SessionListener } | undefined
   #brokerEpoch = 0
   #controllerEpoch = 0
+  /** The size of the last whole commit, and that of the commits after it. */
+  #sizes = { whole: 0, since: 0 }
 
   constructor(clusterId: string, log: Log, clock: Clock) {
     this.clusterId = clusterId
     this.#log = log
     this.#clock = clock
+    log.policy = { ...KEEP_EVERYTHING, segmentBytes: MIN_BYTES_BETWEEN_WHOLES }
   }
 
   register(broker: BrokerInfo, listener: SessionListener): Promise<number> {
@@ -69,23 +77,32 @@ export class LocalMetadataStore implements MetadataStore {
   async snapshot(): Promise<MetadataSnapshot> {
     if (this.#log.failure !== undefined) throw this.#log.failure
     const limits = { endOffset: this.#log.durableOffset, maxBytes: MIB, atLeastOneBatch: true }
-    const commits: MetadataChange[][] = []
-    while (commits.length < limits.endOffset) {
-      const { bytes } = await this.#log.read(commits.length, limits).catch((error: unknown) => {
+    let commits: MetadataChange[][] = []
+    this.#sizes = { whole: 0, since: 0 }
+    for (let offset = this.#log.startOffset; offset < limits.endOffset;) {
+      const read = await this.#log.read(offset, limits).catch((error: unknown) => {
         // The log words its errors for clients. This one is for the operator.
         const { cause } = error as KafkaError
         throw cause instanceof DamageError ? cause : error
       })
-      for (const batch of wholeBatches(bytes)) commits.push(decodeCommit(batch))
+      for (const batch of wholeBatches(read.bytes)) {
+        const cursor = new RecordCursor(batch)
+        cursor.next()
+        const isWhole = cursor.key() !== null
+        if (isWhole) commits = []
+        commits.push(JSON.parse(String(cursor.value())) as MetadataChange[])
+        this.#count(batch, isWhole)
+      }
+      offset = read.nextOffset
     }
-    return applyCommits(EMPTY_SNAPSHOT, commits)
+    return applyChanges(EMPTY_SNAPSHOT, commits.flat(), limits.endOffset)
   }
 
   commit(changes: readonly MetadataChange[], fence: Fence): Promise<CommitOutcome> {
     return this.#commits.run(async () => {
       if (fence.controllerEpoch !== this.#controllerEpoch) return 'fenced'
       if (fence.version !== this.#log.durableOffset) return 'conflict'
-      const error = this.#log.failure ?? (await this.#write(changes))
+      const error = this.#log.failure ?? (await this.#store(changes))
       if (error === undefined) return 'applied'
       if (this.#log.failure === undefined) throw error
       this.#session?.listener.onSessionLost(error)
@@ -93,10 +110,33 @@ export class LocalMetadataStore implements MetadataStore {
     })
   }
 
-  #write(changes: readonly MetadataChange[]): Promise<KafkaError | undefined> {
+  async #store(changes: readonly MetadataChange[]): Promise<KafkaError | undefined> {
+    const { whole, since } = this.#sizes
+    const now = this.#clock.now()
+    if (since < Math.max(whole, MIN_BYTES_BETWEEN_WHOLES)) {
+      return this.#write(encodeCommit(null, changes, now), false)
+    }
+    const before = await this.snapshot()
+    const all = changesOf(applyChanges(before, changes, before.version + 1))
+    const error = await this.#write(encodeCommit(WHOLE, all, now), true)
+    // If this fails, the older commits only take room until the next time.
+    if (error === undefined) await this.#log.deleteBefore(before.version).catch(() => {})
+    return error
+  }
+
+  #count({ size }: RecordBatch, isWhole: boolean): void {
+    if (isWhole) this.#sizes = { whole: size, since: 0 }
+    else this.#sizes.since += size
+  }
+
+  #write(batch: RecordBatch, isWhole: boolean): Promise<KafkaError | undefined> {
     return new Promise((resolve) => {
-      this.#log.listener = { onDurable: () => resolve(undefined), onDiscarded: resolve }
-      this.#log.append(encodeCommit(changes, this.#clock.now()))
+      const onDurable = (): void => {
+        this.#count(batch, isWhole)
+        resolve(undefined)
+      }
+      this.#log.listener = { highWatermark: 0, onDurable, onDiscarded: resolve }
+      this.#log.append(batch)
     })
   }
 }

@@ -19,18 +19,24 @@ export interface PartitionInfo {
   readonly partitionEpoch: number
 }
 
+/** Settings that differ from the defaults, as text. */
+export type Overrides = Readonly<Record<string, string>>
+
 /** A topic. A change replaces the object, so an unchanged topic is known by its identity. */
 export interface TopicInfo {
   readonly name: string
   readonly id: string
-  /** The settings in which it differs from the broker's defaults. */
-  readonly config: Readonly<Record<string, string>>
+  /** The first version of the metadata that has it. If a later one has not, it was deleted. */
+  readonly createdInVersion: number
+  readonly config: Overrides
   readonly partitions: readonly PartitionInfo[]
 }
 
 /** One change to the metadata. It is plain JSON, and is stored as such. */
 export type MetadataChange =
   | { readonly type: 'topic'; readonly topic: TopicInfo }
+  | { readonly type: 'topicDeleted'; readonly name: string }
+  | { readonly type: 'brokerConfig'; readonly name: string; readonly config: Overrides }
   | { readonly type: 'producerIds'; readonly nextProducerId: number }
 
 /** What a metadata store holds, at one version. */
@@ -38,6 +44,8 @@ export interface MetadataSnapshot {
   /** The number of commits so far. */
   readonly version: number
   readonly topics: ReadonlyMap<string, TopicInfo>
+  /** The settings that were changed while running: by node id, and under '' for all nodes. */
+  readonly brokerConfigs: ReadonlyMap<string, Overrides>
   /** Every id below this one may have been handed out. Undefined before the first block. */
   readonly nextProducerId: number | undefined
 }
@@ -54,20 +62,47 @@ export interface MetadataImage extends MetadataSnapshot {
 export const EMPTY_SNAPSHOT: MetadataSnapshot = {
   version: 0,
   topics: new Map(),
+  brokerConfigs: new Map(),
   nextProducerId: undefined,
 }
 
-/** The snapshot that follows from a series of commits. */
-export function applyCommits(
+/** The snapshot that `changes` lead to. What they leave alone keeps its identity. */
+export function applyChanges(
   snapshot: MetadataSnapshot,
-  commits: readonly (readonly MetadataChange[])[],
+  changes: Iterable<MetadataChange>,
+  version: number,
 ): MetadataSnapshot {
   let topics: Map<string, TopicInfo> | undefined
-  let { nextProducerId } = snapshot
-  for (const change of commits.flat()) {
-    if (change.type === 'producerIds') nextProducerId = change.nextProducerId
-    else (topics ??= new Map(snapshot.topics)).set(change.topic.name, change.topic)
+  let { brokerConfigs, nextProducerId } = snapshot
+  for (const change of changes) {
+    switch (change.type) {
+      case 'topic':
+        topics ??= new Map(snapshot.topics)
+        topics.set(change.topic.name, change.topic)
+        break
+      case 'topicDeleted':
+        topics ??= new Map(snapshot.topics)
+        topics.delete(change.name)
+        break
+      case 'brokerConfig':
+        brokerConfigs = new Map(brokerConfigs).set(change.name, change.config)
+        break
+      case 'producerIds':
+        nextProducerId = change.nextProducerId
+    }
   }
-  const version = snapshot.version + commits.length
-  return { version, topics: topics ?? snapshot.topics, nextProducerId }
+  return { version, topics: topics ?? snapshot.topics, brokerConfigs, nextProducerId }
+}
+
+/** The changes that lead from nothing to `snapshot`. */
+export function changesOf(snapshot: MetadataSnapshot): MetadataChange[] {
+  const { topics, brokerConfigs, nextProducerId } = snapshot
+  return [
+    ...Array.from(topics.values(), (topic) => ({ type: 'topic', topic }) as const),
+    ...Array.from(
+      brokerConfigs,
+      ([name, config]) => ({ type: 'brokerConfig', name, config }) as const,
+    ),
+    ...(nextProducerId === undefined ? [] : [{ type: 'producerIds', nextProducerId } as const]),
+  ]
 }

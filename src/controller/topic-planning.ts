@@ -1,11 +1,13 @@
-// Decides what a request for new topics would change. It does no I/O.
+// Decides what requests to create, grow and delete topics would change. It does no I/O.
 
 import { ErrorCode, KafkaError } from '../protocol/errors.js'
 import { topicNameProblem } from '../protocol/topic-name.js'
 import { randomId } from '../runtime/random-id.js'
-import { randomBelow, type Random } from '../runtime/random.js'
+import type { Random } from '../runtime/random.js'
+import { decideEach, type Decision } from './decision.js'
 import { isInternalTopic } from './internal-topics.js'
-import type { MetadataImage, PartitionInfo, TopicInfo } from './metadata-image.js'
+import type { MetadataImage, Overrides, TopicInfo } from './metadata-image.js'
+import { partitionCountOf, placePartitions, type Layout } from './placement.js'
 
 /** A few bytes can ask for any number of partitions, and each takes memory and time. */
 const MAX_PARTITIONS_PER_REQUEST = 10_000
@@ -16,11 +18,102 @@ export interface NewTopic {
   readonly name: string
   /** Set when the broker asks for a topic of its own. */
   readonly isInternal?: boolean
-  readonly config: TopicInfo['config']
-  /** Either counts, or the brokers that hold each partition. */
-  readonly layout:
-    | { readonly partitions: number; readonly replicationFactor: number }
-    | { readonly assignments: readonly (readonly number[])[] }
+  readonly config: Overrides
+  readonly layout: Layout
+}
+
+/** A request for a topic to have `count` partitions. */
+export interface TopicGrowth {
+  readonly name: string
+  readonly count: number
+  /** The brokers of each new partition, or null to leave that to the controller. */
+  readonly assignments: readonly (readonly number[])[] | null
+}
+
+/** A topic's name and id. */
+export type TopicIdentity = Pick<TopicInfo, 'name' | 'id'>
+
+/** How a request names a topic: by name or, in newer versions, by id. */
+export type TopicRef = { readonly name: string } | { readonly id: string }
+
+/** For each request, the topic to create or the reason not to. */
+export function planTopics(
+  image: MetadataImage,
+  requests: readonly NewTopic[],
+  random: Random,
+): Decision<(TopicInfo | KafkaError)[]> {
+  let room = roomForPartitions(image)
+  const takenNames = new Map<string, string>()
+  const lengths = new Set(requests.map(({ name }) => name.length))
+  for (const name of image.topics.keys()) {
+    if (lengths.has(name.length)) takenNames.set(collisionKey(name), name)
+  }
+  return decideEach(requests, ({ name, config, layout, isInternal }) => {
+    checkName(name, takenNames.get(collisionKey(name)))
+    if (!isInternal) checkNotReserved(name)
+    checkPartitionCount(name, partitionCountOf(layout), room)
+    const partitions = placePartitions(image, layout, random)
+    takenNames.set(collisionKey(name), name)
+    room -= partitions.length
+    const createdInVersion = image.version + 1
+    const topic = { name, id: randomId(random), createdInVersion, config, partitions }
+    return { changes: [{ type: 'topic', topic }], result: topic }
+  })
+}
+
+/** For each request, which names a topic of its own, nothing or the reason to refuse. */
+export function planGrowth(
+  image: MetadataImage,
+  requests: readonly TopicGrowth[],
+  random: Random,
+): Decision<(null | KafkaError)[]> {
+  let room = roomForPartitions(image)
+  return decideEach(requests, ({ name, count, assignments }) => {
+    const topic = topicNamed(image, name)
+    refuseInternal(name, 'Groups are spread over its partitions by their number')
+    const added = count - topic.partitions.length
+    if (added < 1) {
+      const message = `Topic '${name}' has ${topic.partitions.length} partitions, and can only get more, not ${count}.`
+      throw new KafkaError(ErrorCode.INVALID_PARTITIONS, message)
+    }
+    checkPartitionCount(name, added, room)
+    const replicationFactor = topic.partitions[0]!.replicas.length
+    const fits = (replicas: readonly number[]): boolean => replicas.length === replicationFactor
+    if (assignments !== null && (assignments.length !== added || !assignments.every(fits))) {
+      const message = `Topic '${name}' needs ${added} new assignments, of ${replicationFactor} brokers each.`
+      throw new KafkaError(ErrorCode.INVALID_REPLICA_ASSIGNMENT, message)
+    }
+    const layout = assignments === null ? { partitions: added, replicationFactor } : { assignments }
+    const partitions = [...topic.partitions, ...placePartitions(image, layout, random)]
+    room -= added
+    return { changes: [{ type: 'topic', topic: { ...topic, partitions } }], result: null }
+  })
+}
+
+/** For each request, the topic to delete or the reason not to. */
+export function planDeletions(
+  image: MetadataImage,
+  requests: readonly TopicRef[],
+): Decision<(TopicIdentity | KafkaError)[]> {
+  let byId: Map<string, TopicInfo> | undefined
+  function topicWithId(id: string): TopicInfo {
+    byId ??= new Map(Array.from(image.topics.values(), (topic) => [topic.id, topic]))
+    const topic = byId.get(id)
+    if (topic !== undefined) return topic
+    throw new KafkaError(ErrorCode.UNKNOWN_TOPIC_ID, `No topic has the id ${id}.`)
+  }
+  return decideEach(requests, (ref) => {
+    const { name, id } = 'id' in ref ? topicWithId(ref.id) : topicNamed(image, ref.name)
+    refuseInternal(name, "It holds every group's offsets")
+    return { changes: [{ type: 'topicDeleted', name }], result: { name, id } }
+  })
+}
+
+/** Throws if there is no such topic. */
+export function topicNamed(image: MetadataImage, name: string): TopicInfo {
+  const topic = image.topics.get(name)
+  if (topic !== undefined) return topic
+  throw new KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, `Topic '${name}' does not exist.`)
 }
 
 /** Kafka's metrics do not tell these two characters apart, so it refuses such a pair of names. */
@@ -28,78 +121,16 @@ function collisionKey(name: string): string {
   return name.replaceAll('.', '_')
 }
 
-function spread(
-  partitions: number,
-  replicationFactor: number,
-  brokerIds: readonly number[],
-  random: Random,
-): number[][] {
-  if (replicationFactor < 1 || replicationFactor > brokerIds.length) {
-    throw new KafkaError(
-      ErrorCode.INVALID_REPLICATION_FACTOR,
-      `The replication factor is ${replicationFactor}, but must be from 1 to the number of ` +
-        `brokers, ${brokerIds.length}.`,
-    )
-  }
-  const first = randomBelow(random, brokerIds.length)
-  return Array.from({ length: partitions }, (_, partition) =>
-    Array.from(
-      { length: replicationFactor },
-      (_, replica) => brokerIds[(first + partition + replica) % brokerIds.length]!,
-    ),
-  )
+function roomForPartitions(image: MetadataImage): number {
+  let room = MAX_PARTITIONS
+  for (const { partitions } of image.topics.values()) room -= partitions.length
+  return Math.min(room, MAX_PARTITIONS_PER_REQUEST)
 }
 
-function newPartition(replicas: readonly number[], brokerIds: readonly number[]): PartitionInfo {
-  const [leader] = replicas
-  const known = new Set(replicas.filter((id) => brokerIds.includes(id)))
-  if (leader === undefined || known.size < replicas.length) {
-    throw new KafkaError(
-      ErrorCode.INVALID_REPLICA_ASSIGNMENT,
-      `Each partition needs distinct replicas among the brokers ${brokerIds.join(', ')}.`,
-    )
-  }
-  return { replicas, isr: replicas, leader, leaderEpoch: 0, partitionEpoch: 0 }
-}
-
-/** For each request, the topic to create or the reason not to. */
-export function planTopics(
-  image: MetadataImage,
-  requests: readonly NewTopic[],
-  random: Random,
-): (TopicInfo | KafkaError)[] {
-  const brokerIds = image.brokers.map(({ id }) => id)
-  const takenNames = new Map<string, string>()
-  let clusterRoom = MAX_PARTITIONS
-  for (const { name, partitions } of image.topics.values()) {
-    takenNames.set(collisionKey(name), name)
-    clusterRoom -= partitions.length
-  }
-  let room = Math.min(clusterRoom, MAX_PARTITIONS_PER_REQUEST)
-
-  function plan({ name, config, layout, isInternal }: NewTopic): TopicInfo {
-    checkName(name, takenNames.get(collisionKey(name)))
-    if (!isInternal) checkNotReserved(name)
-    const count = 'assignments' in layout ? layout.assignments.length : layout.partitions
-    checkPartitionCount(name, count, room)
-    const assignments =
-      'assignments' in layout
-        ? layout.assignments
-        : spread(count, layout.replicationFactor, brokerIds, random)
-    const partitions = assignments.map((replicas) => newPartition(replicas, brokerIds))
-    takenNames.set(collisionKey(name), name)
-    room -= count
-    return { name, id: randomId(random), config, partitions }
-  }
-
-  return requests.map((request) => {
-    try {
-      return plan(request)
-    } catch (error) {
-      if (error instanceof KafkaError) return error
-      throw error
-    }
-  })
+function refuseInternal(name: string, reason: string): void {
+  if (!isInternalTopic(name)) return
+  const message = `Topic '${name}' is the broker's own. ${reason}.`
+  throw new KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION, message)
 }
 
 function checkName(name: string, takenName: string | undefined): void {

@@ -24,7 +24,7 @@ async function find(partition: Partition, timestamp: number): Promise<Partial<Ti
   const { log, leaderEpoch, highWatermark } = partition
   if (timestamp === OffsetQuery.latest) return { offset: highWatermark, leaderEpoch }
   if (timestamp === OffsetQuery.earliest || timestamp === OffsetQuery.earliestLocal) {
-    return { offset: log.startOffset, leaderEpoch }
+    return { offset: log.startOffset, leaderEpoch: log.epochAt(log.startOffset) ?? leaderEpoch }
   }
   const time = timestamp === OffsetQuery.maxTimestamp ? log.maxTimestamp : timestamp
   const found = time < 0 ? undefined : await log.findByTime(time)

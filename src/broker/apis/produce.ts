@@ -28,6 +28,7 @@ interface Outcome {
   errorCode: number
   errorMessage: string | null
   baseOffset: number
+  logAppendTimeMs: number
   logStartOffset: number
 }
 
@@ -51,7 +52,14 @@ class Appends {
 
   /** Starts one append. The outcome is final once `settled` has resolved. */
   start(index: number, target: Partition | number, records: Buffer | null): Outcome {
-    const outcome = { index, errorCode: 0, errorMessage: null, baseOffset: -1, logStartOffset: -1 }
+    const outcome = {
+      index,
+      errorCode: 0,
+      errorMessage: null,
+      baseOffset: -1,
+      logAppendTimeMs: -1,
+      logStartOffset: -1,
+    }
     if (!VALID_ACKS.includes(this.#acks)) this.#fail(outcome, ErrorCode.INVALID_REQUIRED_ACKS)
     else if (typeof target === 'number') this.#fail(outcome, target)
     else this.#append(outcome, target, records)
@@ -73,6 +81,7 @@ class Appends {
       const batch = soleBatch(records)
       this.#checkCompression(batch)
       outcome.baseOffset = partition.append(batch, this.#acks === Acks.all, settle)
+      if (batch.hasLogAppendTime) outcome.logAppendTimeMs = batch.maxTimestamp
     } catch (error) {
       settle(expectKafkaError(error))
     }
@@ -94,7 +103,7 @@ class Appends {
       errorCode === ErrorCode.KAFKA_STORAGE_ERROR && this.#version < FIRST_WITH_STORAGE_ERROR
     outcome.errorCode = this.errorCode = isTooNew ? ErrorCode.NOT_LEADER_OR_FOLLOWER : errorCode
     outcome.errorMessage = errorMessage
-    outcome.baseOffset = -1
+    outcome.baseOffset = outcome.logAppendTimeMs = -1
   }
 }
 

@@ -60,6 +60,11 @@ export class CoordinatorRuntime<State extends Shard> {
     }
   }
 
+  /** Tells every shard that some topics are gone. */
+  onTopicsDeleted(): void {
+    for (const host of this.#hosts.values()) host.onTopicsDeleted()
+  }
+
   /** Creates the topic unless it exists. If that fails, `coordinatorOf` finds none. */
   async ensureTopic(): Promise<void> {
     const { controller, topic } = this.#options

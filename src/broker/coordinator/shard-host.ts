@@ -78,6 +78,11 @@ export class ShardHost<State extends Shard> {
     return response
   }
 
+  /** See {@link Shard.onTopicsDeleted}. One that is still loading will look when it starts. */
+  onTopicsDeleted(): void {
+    if (this.#isLoaded && !this.isStopped) this.#shard.onTopicsDeleted()
+  }
+
   /** Ends the shard's life. Writes that are under way still get their answers. */
   stop(reason: KafkaError): void {
     if (this.isStopped) return

@@ -39,6 +39,8 @@ export interface Shard {
   replay(record: CoordinatorRecord): void
   /** Loading is over, and time-outs begin to run. */
   start(): void
+  /** Some topics are gone. What it holds of them can go too. */
+  onTopicsDeleted(): void
   /** Cancels its alarms. No operation follows. */
   stop(): void
 }

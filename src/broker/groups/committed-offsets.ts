@@ -19,6 +19,12 @@ export class CommittedOffsets {
     return this.#byTopic.get(topic) ?? NO_PARTITIONS
   }
 
+  *[Symbol.iterator](): Generator<[topic: string, partition: number, committed: CommittedOffset]> {
+    for (const [topic, partitions] of this.#byTopic) {
+      for (const [partition, committed] of partitions) yield [topic, partition, committed]
+    }
+  }
+
   /** Null deletes the offset. */
   set(topic: string, partition: number, committed: CommittedOffset | null): void {
     const partitions = this.#byTopic.get(topic) ?? new Map<number, CommittedOffset>()

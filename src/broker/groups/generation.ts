@@ -39,6 +39,11 @@ export class Generation {
     return generation
   }
 
+  /** When it was last stored. For a group without members, that is when the last one went. */
+  get storedAt(): number {
+    return this.#stored?.timestamp ?? 0
+  }
+
   /** Has the generation stored as it is now. */
   save(timestamp: number): void {
     this.#stored = this.#snapshot(timestamp)

@@ -21,10 +21,11 @@ function offsetsTopic(settings: BrokerSettings): NewTopic {
     },
     // Whatever the broker's defaults are: nothing may age out, and the largest group must fit.
     config: {
-      'retention.ms': '-1',
-      'retention.bytes': '-1',
+      'cleanup.policy': 'compact',
+      'message.timestamp.type': 'CreateTime',
+      'min.compaction.lag.ms': '0',
       'max.message.bytes': String(2 * MAX_GROUP_BYTES + MIB),
-      'segment.bytes': String(100 * MIB),
+      'segment.bytes': String(settings['offsets.topic.segment.bytes']),
     },
   }
 }

@@ -4,6 +4,7 @@ import { CommittedOffsets } from './committed-offsets.js'
 import { Generation } from './generation.js'
 import { decodeRecord, groupRecord, offsetRecord } from './group-records.js'
 import { Group, type GroupContext } from './group.js'
+import { obsoleteOffsets } from './offset-expiry.js'
 
 /** What the shards of one broker share. */
 export interface ShardContext extends GroupContext {
@@ -32,12 +33,14 @@ interface Replayed {
 export class GroupShard implements Shard {
   readonly context: ShardContext
   readonly #newAlarm: AlarmFactory
+  readonly #sweepAlarm: ReturnType<AlarmFactory>
   readonly #slots = new Map<string, Slot>()
   readonly #replayed = new Map<string, Replayed>()
 
   constructor(context: ShardContext, newAlarm: AlarmFactory) {
     this.context = context
     this.#newAlarm = newAlarm
+    this.#sweepAlarm = newAlarm(() => this.#sweep())
   }
 
   replay(encoded: CoordinatorRecord): void {
@@ -58,9 +61,16 @@ export class GroupShard implements Shard {
       this.#keep(this.#newSlot(new Group(groupId, this.context, generation), offsets))
     }
     this.#replayed.clear()
+    this.onTopicsDeleted()
+    this.#scheduleSweep()
+  }
+
+  onTopicsDeleted(): void {
+    if (this.#slots.size > 0) this.#sweepAlarm.ringBy(this.context.clock.monotonic())
   }
 
   stop(): void {
+    this.#sweepAlarm.cancel()
     for (const { alarm } of this.#slots.values()) alarm.cancel()
   }
 
@@ -96,13 +106,9 @@ export class GroupShard implements Shard {
     const { offsets, alarm } = this.#slots.get(groupId)!
     alarm.cancel()
     this.#slots.delete(groupId)
-    const tombstones = offsets
-      .topics()
-      .flatMap((topic) =>
-        Array.from(offsets.of(topic).keys(), (partition) =>
-          offsetRecord({ groupId, topic, partition }, null),
-        ),
-      )
+    const tombstones = Array.from(offsets, ([topic, partition]) =>
+      offsetRecord({ groupId, topic, partition }, null),
+    )
     return [...tombstones, groupRecord(groupId, null)]
   }
 
@@ -117,6 +123,26 @@ export class GroupShard implements Shard {
     if (!isUnused(slot)) slot.forgetAt = undefined
     else slot.forgetAt ??= clock.monotonic() + settings['offsets.retention.check.interval.ms']
     slot.alarm.ringBy(Math.min(slot.group.wakeAt, slot.forgetAt ?? Infinity))
+  }
+
+  /** Deletes the offsets that are of no more use. */
+  #sweep(): Outcome<void> {
+    const records: CoordinatorRecord[] = []
+    for (const [groupId, slot] of this.#slots) {
+      for (const [topic, partition] of obsoleteOffsets(slot, this.context)) {
+        slot.offsets.set(topic, partition, null)
+        records.push(offsetRecord({ groupId, topic, partition }, null))
+      }
+      this.#keep(slot)
+    }
+    this.#scheduleSweep()
+    return { response: undefined, records }
+  }
+
+  #scheduleSweep(): void {
+    const { clock, settings } = this.context
+    if (settings['offsets.retention.minutes'] < 0) return
+    this.#sweepAlarm.ringBy(clock.monotonic() + settings['offsets.retention.check.interval.ms'])
   }
 
   #expire(groupId: string): Outcome<void> {

@@ -85,6 +85,8 @@ export function commitOffsets(
       const metadata = asked.committedMetadata ?? ''
       if (topicId === undefined) return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
       if (problem !== undefined) return problem
+      // It was clamped when it was read, and must not be stored as if it were exact.
+      if (Math.abs(offset) === Number.MAX_SAFE_INTEGER) return ErrorCode.INVALID_COMMIT_OFFSET_SIZE
       if (Buffer.byteLength(metadata) > settings['offset.metadata.max.bytes']) {
         return ErrorCode.OFFSET_METADATA_TOO_LARGE
       }
