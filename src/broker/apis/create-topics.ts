@@ -11,12 +11,10 @@ import { messageOf } from '../../runtime/errors.js'
 import type { BrokerSettings } from '../settings.js'
 import { Describer } from '../settings/description.js'
 import { canonicalConfig, checkTopicConfig, topicSetting } from '../settings/validation.js'
-import { expectKafkaError, type ApiHandler, type Services } from './handler.js'
+import { askController, errorFields } from './controller-requests.js'
+import type { ApiHandler, Services } from './handler.js'
 
 const USE_DEFAULT = -1
-/** Messages quote the request, and older versions cannot carry a string above 32 KiB. */
-const MAX_MESSAGE_LENGTH = 1000
-const MAX_TOPICS_PER_REQUEST = 10_000
 
 type Asked = Request<typeof CreateTopics>['topics'][number]
 type TopicResponse = ResponseInput<typeof CreateTopics>['topics'][number]
@@ -56,16 +54,11 @@ function configOf({ configs }: Asked, { settings, replicas }: Services): NewTopi
   }
 }
 
-function refusal(name: string, { errorCode, message }: KafkaError): TopicResponse {
-  return { name, errorCode, errorMessage: message.slice(0, MAX_MESSAGE_LENGTH), configs: null }
-}
-
 function success(topic: TopicInfo, describer: Describer, isCreated: boolean): TopicResponse {
   return {
     name: topic.name,
     topicId: isCreated ? topic.id : ZERO_UUID,
-    errorCode: ErrorCode.NONE,
-    errorMessage: null,
+    ...errorFields(topic),
     numPartitions: topic.partitions.length,
     replicationFactor: topic.partitions[0]!.replicas.length,
     configs: describer.topic(topic.config),
@@ -78,39 +71,21 @@ export const createTopicsHandler: ApiHandler<typeof CreateTopics> = {
 
   async handle({ topics, validateOnly }, services, exchange) {
     const { controller, settings, replicas } = services
-    if (topics.length > MAX_TOPICS_PER_REQUEST) {
-      const message = `A request may create at most ${MAX_TOPICS_PER_REQUEST} topics.`
-      const error = new KafkaError(ErrorCode.POLICY_VIOLATION, message)
-      return { topics: topics.map(({ name }) => refusal(name, error)) }
-    }
-    const outcomes = new Map<string, TopicInfo | KafkaError | undefined>()
-    const requests = new Map<string, NewTopic>()
-    for (const asked of topics) {
-      await exchange.yieldIfBusy()
-      const { name } = asked
-      try {
-        if (outcomes.has(name)) {
-          requests.delete(name)
-          throw new KafkaError(ErrorCode.INVALID_REQUEST, 'The request names this topic twice.')
-        }
-        const layout = layoutOf(asked, settings)
-        requests.set(name, { name, layout, config: configOf(asked, services) })
-        outcomes.set(name, undefined)
-      } catch (error) {
-        outcomes.set(name, expectKafkaError(error))
-      }
-    }
-    const valid = [...requests.values()]
-    const results = await controller
-      .createTopics(valid, validateOnly)
-      .catch((error: unknown) => valid.map(() => expectKafkaError(error)))
-    valid.forEach(({ name }, index) => outcomes.set(name, results[index]))
+    const outcomes = await askController(topics, exchange, {
+      keyOf: ({ name }) => name,
+      prepare: (asked): NewTopic => ({
+        name: asked.name,
+        layout: layoutOf(asked, settings),
+        config: configOf(asked, services),
+      }),
+      send: (valid) => controller.createTopics(valid, validateOnly),
+    })
     const describer = new Describer(settings, replicas.image.brokerConfigs)
     return {
-      topics: Array.from(outcomes, ([name, outcome]) =>
+      topics: outcomes.map(([{ name }, outcome]) =>
         outcome instanceof KafkaError
-          ? refusal(name, outcome)
-          : success(outcome!, describer, !validateOnly),
+          ? { name, ...errorFields(outcome), configs: null }
+          : success(outcome, describer, !validateOnly),
       ),
     }
   },

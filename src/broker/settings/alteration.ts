@@ -67,10 +67,12 @@ function applyChanges(resource: Resource, alteration: Alteration, around: Surrou
   const settingOf = resource.type === 'topic' ? topicSetting : dynamicBrokerSetting
   const config = new Map(alteration.replacesAll ? [] : Object.entries(resource.config))
   for (const { name, configOperation, value } of alteration.changes) {
-    // Before the name is judged, so that whatever is stored can be removed.
-    if (configOperation === ConfigOperation.delete && config.delete(name)) continue
+    // As in Kafka, any name may be deleted.
+    if (configOperation === ConfigOperation.delete) {
+      config.delete(name)
+      continue
+    }
     const { type } = settingOf(name)
-    if (configOperation === ConfigOperation.delete) continue
     if (configOperation === ConfigOperation.set) {
       config.set(name, value!)
       continue

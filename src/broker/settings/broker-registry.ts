@@ -110,12 +110,12 @@ export const nodeSettings = {
   'offsets.retention.minutes': int(
     -1,
     { min: -1 },
-    'How long a group without members keeps its offsets. -1 is for ever.',
+    'How long offsets are kept once no member reads their topic. -1 is for ever. Not 0.',
   ),
   'offsets.retention.check.interval.ms': long(
     10 * MINUTE_MS,
     { min: 1 },
-    'How long a group with neither members nor offsets is remembered.',
+    'How often offsets are checked for expiry, and how long a group without any is remembered.',
   ),
   'offsets.topic.num.partitions': int(
     50,

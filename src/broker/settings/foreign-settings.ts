@@ -1,6 +1,7 @@
 // Kafka's broker settings that have no counterpart here. Most tune machinery that this broker
 // lacks, and are ignored. Those that would promise an operator something untrue are refused.
 
+import { inspect } from 'node:util'
 import { ConfigError } from '../../runtime/errors.js'
 import { splitList, toText, UNLIMITED } from './setting.js'
 
@@ -35,7 +36,7 @@ export const refusals: readonly Refusal[] = [
   },
   {
     keys: ['process.roles'],
-    when: 'if it names only one of `broker` and `controller`',
+    when: 'unless it is `broker,controller` or empty',
     reason: NO_CLUSTERS,
     isHarmless: (text) => ['', 'broker,controller'].includes(splitList(text).sort().join()),
   },
@@ -126,9 +127,11 @@ export function isForeign(key: string): boolean {
   return foreignKeys.includes(key) || ignoredPrefixes.some((prefix) => key.startsWith(prefix))
 }
 
-/** Throws a {@link ConfigError} if ignoring this would mislead. The value may be a secret. */
+/** Throws a {@link ConfigError} if ignoring this would mislead. */
 export function checkForeign(key: string, value: unknown): void {
   const refusal = refusals.find(({ keys }) => keys.includes(key))
   if (refusal === undefined || refusal.isHarmless(toText(value).trim())) return
-  throw new ConfigError(`The setting '${key}' is refused ${refusal.when}. ${refusal.reason}`)
+  throw new ConfigError(
+    `The setting '${key}' is ${inspect(value)}, and is refused ${refusal.when}. ${refusal.reason}`,
+  )
 }

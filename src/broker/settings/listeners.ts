@@ -79,7 +79,7 @@ function brokerListeners(
 
 function forClients(listeners: Listener[], settings: BrokerSettings): Listener | undefined {
   if (listeners.length <= 1) return listeners[0]
-  const ofBrokers = settings['inter.broker.listener.name']?.toUpperCase() ?? PLAINTEXT
+  const ofBrokers = settings['inter.broker.listener.name']?.toUpperCase() || PLAINTEXT
   const others = listeners.filter(({ name }) => name !== ofBrokers)
   if (others.length === 1) return others[0]
   const names = listeners.map(({ name }) => name).join(', ')

@@ -5,12 +5,12 @@ import type { MetadataImage, Overrides } from '../../controller/metadata-image.j
 import { topicNamed } from '../../controller/topic-planning.js'
 import { ResourceType } from '../../protocol/apis/describe-configs.js'
 import { ErrorCode, KafkaError } from '../../protocol/errors.js'
+import { topicNameProblem } from '../../protocol/topic-name.js'
+import { errorFields } from '../apis/controller-requests.js'
 import { CLUSTER_DEFAULT } from './topic-settings.js'
 
 /** Bounds the work and the answer of one request. */
 const MAX_RESOURCES_PER_REQUEST = 10_000
-/** Messages quote the request, and older versions cannot carry a string above 32 KiB. */
-const MAX_MESSAGE_LENGTH = 1000
 
 /** How a request names a topic or a broker. */
 export interface NamedResource {
@@ -30,6 +30,8 @@ export function findResource(
   nodeId: number,
 ): Resource {
   if (resourceType === ResourceType.topic) {
+    const problem = topicNameProblem(name)
+    if (problem !== undefined) throw new KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION, problem)
     return { type: 'topic', name, config: topicNamed(image, name).config }
   }
   if (resourceType !== ResourceType.broker) {
@@ -55,10 +57,5 @@ export function outcomeOf(
   { resourceType, resourceName }: NamedResource,
   error?: KafkaError,
 ): NamedResource & { errorCode: number; errorMessage: string | null } {
-  return {
-    resourceType,
-    resourceName,
-    errorCode: error?.errorCode ?? ErrorCode.NONE,
-    errorMessage: error?.message.slice(0, MAX_MESSAGE_LENGTH) ?? null,
-  }
+  return { resourceType, resourceName, ...errorFields(error) }
 }
