@@ -1,14 +1,18 @@
+import { isUtf8 } from 'node:buffer'
 import { once } from 'node:events'
 import { readFile } from 'node:fs/promises'
 import { parse } from 'dot-properties'
 import { destination, pino } from 'pino'
-import { startBroker } from '../broker/index.js'
+import { startBroker, type BrokerOptions } from '../broker/index.js'
 
-/** The flags of `odradek broker`. */
+const DEFAULT_PORT = 9092
+const DEFAULT_DATA_DIR = './odradek-data'
+
+/** The flags of `odradek broker`. They have no defaults, so that settings can fill the gaps. */
 export interface BrokerFlags {
   readonly host?: string
-  readonly port: number
-  readonly dataDir: string
+  readonly port?: number
+  readonly dataDir?: string
   readonly memory?: boolean
   readonly id?: number
   readonly config?: string
@@ -18,23 +22,37 @@ export interface BrokerFlags {
 
 /** Runs a broker until a signal stops it, or it has to stop itself. */
 export async function runBroker(flags: BrokerFlags): Promise<void> {
-  const { host, port, insecure } = flags
-  const config = {
-    ...(flags.config === undefined ? {} : await readProperties(flags.config)),
-    ...flags.set,
-    ...(flags.id === undefined ? {} : { 'node.id': flags.id }),
-  }
+  const options = await brokerOptions(flags)
   const logger = pino(destination({ fd: process.stderr.fd, sync: true }))
-  const dataDir = flags.memory ? undefined : flags.dataDir
   const signalled = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')])
-  await using broker = await startBroker({ host, port, dataDir, config, logger, insecure })
+  await using broker = await startBroker({ ...options, logger })
   process.stdout.write(`listening on ${broker.address}\n`)
   await Promise.race([signalled, broker.stopped])
 }
 
+/** Flags win over `--set`, that over the file, and that over the command's defaults. */
+export async function brokerOptions(flags: BrokerFlags): Promise<BrokerOptions> {
+  const { host, insecure, memory } = flags
+  const config: Record<string, string> = {
+    ...(flags.config === undefined ? {} : await readProperties(flags.config)),
+    ...flags.set,
+    ...(flags.id === undefined ? {} : { 'node.id': String(flags.id) }),
+    ...(memory ? { 'log.dirs': '' } : {}),
+  }
+  const port = flags.port ?? (isBlank(config.listeners) ? DEFAULT_PORT : undefined)
+  const hasDirectory = !isBlank(config['log.dirs'] ?? config['log.dir'])
+  const dataDir = flags.dataDir ?? (hasDirectory ? undefined : DEFAULT_DATA_DIR)
+  return { host, port, dataDir: memory ? undefined : dataDir, config, insecure }
+}
+
+function isBlank(list = ''): boolean {
+  return /^[\s,]*$/.test(list)
+}
+
 async function readProperties(path: string): Promise<Record<string, string>> {
-  const text = new TextDecoder().decode(await readFile(path))
-  const entries = Object.entries(parse(text) as Record<string, string>)
-  // The format keeps spaces after a value, and Kafka trims them.
-  return Object.fromEntries(entries.map(([key, value]) => [key, value.trim()]))
+  const bytes = await readFile(path)
+  if (bytes.includes(0)) throw new Error(`${path} is not UTF-8 or Latin-1 text. Save it as UTF-8.`)
+  // Kafka reads Latin-1, and editors write UTF-8.
+  const text = isUtf8(bytes) ? new TextDecoder().decode(bytes) : bytes.toString('latin1')
+  return parse(text) as Record<string, string>
 }
