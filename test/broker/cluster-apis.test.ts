@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest'
 import { parseAddress } from '../../src/network/address.js'
+import { handlers } from '../../src/broker/apis/index.js'
 import { ApiVersions } from '../../src/protocol/apis/api-versions.js'
 import { CreateTopics } from '../../src/protocol/apis/create-topics.js'
 import { FindCoordinator } from '../../src/protocol/apis/find-coordinator.js'
-import { allApis } from '../../src/protocol/apis/index.js'
 import { InitProducerId } from '../../src/protocol/apis/init-producer-id.js'
 import { Metadata } from '../../src/protocol/apis/metadata.js'
 import { Produce } from '../../src/protocol/apis/produce.js'
@@ -22,7 +22,7 @@ describe('ApiVersions', () => {
       const { client } = await startWithTopic()
       const reader = await client.exchange(client.encode(ApiVersions, version, {}))
       expect(reader.int16()).toBe(ErrorCode.NONE)
-      expect(version >= 3 ? reader.unsignedVarint() - 1 : reader.int32()).toBe(allApis.length)
+      expect(version >= 3 ? reader.unsignedVarint() - 1 : reader.int32()).toBe(handlers.size)
     },
   )
 
@@ -163,8 +163,6 @@ describe('CreateTopics', () => {
     ['t', assigned(0, 1, 1), 'INVALID_REPLICA_ASSIGNMENT', /distinct/],
     ['t', assigned(1, 1), 'INVALID_REPLICA_ASSIGNMENT', /from 0/],
     ['t', { ...assigned(0, 1), numPartitions: 1 }, 'INVALID_REQUEST', /either/],
-    ['t', { config: { 'cleanup.policy': 'compact' } }, 'INVALID_CONFIG', /compaction is not/],
-    ['t', { config: { 'retention.ms': '1000' } }, 'INVALID_CONFIG', /kept for ever/],
     ['t', { config: { 'segment.byte': '1' } }, 'INVALID_CONFIG', /mean 'segment.bytes'/],
     ['t', { config: { 'segment.bytes': null } }, 'INVALID_CONFIG', /whole number/],
   ])('refuses %s with %j', async (name, options, error, message) => {

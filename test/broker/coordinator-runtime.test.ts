@@ -31,7 +31,7 @@ function newShard() {
 async function startRuntime() {
   const disk = new SimulatedDisk()
   const directory = await openDirectory(disk.mount())
-  const replicas = new Replicas(resolveBrokerSettings({}), directory)
+  const replicas = new Replicas(resolveBrokerSettings({}), directory, systemClock)
   const logger = recordingLogger()
   const parts = { topic: { name }, nodeId: 1, replicas, clock: systemClock, logger, newShard }
   const runtime = new CoordinatorRuntime(parts)
@@ -40,7 +40,7 @@ async function startRuntime() {
   function moveLeaderTo(leader) {
     const partitions = [{ replicas: [1, 2], isr: [1], leader, leaderEpoch: leaderEpoch++ }]
     const topics = new Map([[name, { name, id: ZERO_UUID, config: {}, partitions }]])
-    replicas.apply({ ...replicas.image, topics, brokers: [{ id: 1 }, { id: 2 }] })
+    replicas.apply({ ...replicas.image, controllerEpoch: 1, topics, brokers: [{ id: 1 }, { id: 2 }] })
     runtime.reconcile()
   }
   moveLeaderTo(1)

@@ -2,6 +2,7 @@ import { DescribeGroups } from '../../src/protocol/apis/describe-groups.js'
 import { FindCoordinator } from '../../src/protocol/apis/find-coordinator.js'
 import { Heartbeat } from '../../src/protocol/apis/heartbeat.js'
 import { JoinGroup } from '../../src/protocol/apis/join-group.js'
+import { LeaveGroup } from '../../src/protocol/apis/leave-group.js'
 import { OffsetCommit } from '../../src/protocol/apis/offset-commit.js'
 import { OffsetFetch } from '../../src/protocol/apis/offset-fetch.js'
 import { SyncGroup } from '../../src/protocol/apis/sync-group.js'
@@ -26,6 +27,10 @@ export class GroupClient extends WireClient {
     const member = await this.join(options)
     await this.sync(member, { [member.memberId]: 'all' })
     return member
+  }
+
+  async leave(member) {
+    return errorName((await this.request(LeaveGroup, 0, claimOf(member))).errorCode)
   }
 
   async heartbeat(member, version = 4) {

@@ -90,3 +90,31 @@ test('caps the partitions of a request and of the cluster', async () => {
   for (let n = 1; n < 10; n++) expect(await codesOf(topic(`t${n}`, 10_000))).toEqual([undefined])
   expect(await codesOf(topic('one-more'))).toEqual(['POLICY_VIOLATION'])
 })
+
+test('keeps its log small through many changes, and all of the metadata', async () => {
+  const disk = new SimulatedDisk()
+  const { controller, images } = await startController(await openStore(disk))
+  await controller.createTopics([topic('kept')], false)
+  await controller.allocateProducerIds()
+  const resource = { type: 'broker', name: '' }
+  await controller.replaceConfigs([{ resource, previous: {}, config: { 'log.retention.ms': '1' } }])
+  for (let round = 0; round < 40; round++) {
+    await controller.createTopics([topic('passing', 1000)], false)
+    await controller.deleteTopics([{ name: 'passing' }])
+  }
+  const sizes = disk
+    .namesIn('/data/metadata')
+    .map((name) => disk.contentOf(`/data/metadata/${name}`).length)
+  expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(2 ** 20)
+  disk.cutPower()
+  expect(images.at(-1)).toMatchObject(await (await openStore(disk)).snapshot())
+  expect(namesIn(images.at(-1))).toEqual(['kept'])
+})
+
+test('changes settings only from the values that the caller saw', async () => {
+  const { controller } = await startController(await openStore(new SimulatedDisk()))
+  await controller.createTopics([topic('a')], false)
+  const resource = { type: 'topic', name: 'a' }
+  const set = (value) => controller.replaceConfigs([{ resource, previous: {}, config: { value } }])
+  expect([await set('1'), await set('2')]).toEqual([['applied'], ['stale']])
+})

@@ -1,0 +1,156 @@
+import { describe, expect, test } from 'vitest'
+import { DeleteRecords } from '../../src/protocol/apis/delete-records.js'
+import { OffsetQuery } from '../../src/protocol/apis/list-offsets.js'
+import { OffsetForLeaderEpoch } from '../../src/protocol/apis/offset-for-leader-epoch.js'
+import { RecordBatch } from '../../src/records/batch.js'
+import { systemClock } from '../../src/runtime/clock.js'
+import { batchOf, sequenced } from '../storage/batches.js'
+import { startWithGroups } from './group-client.js'
+import { OUTSIDER } from './group-requests.js'
+import { named, startWithTopic, versionsOf } from './wire-client.js'
+
+const HOUR_MS = 3_600_000
+
+async function deleteBefore(client, offset, { name = 'orders', version = 2 } = {}) {
+  const topics = [{ name, partitions: [{ partitionIndex: 0, offset }] }]
+  const response = await client.request(DeleteRecords, version, { topics, timeoutMs: 30_000 })
+  return named(response.topics[0].partitions[0])
+}
+
+const earliest = async (client) => (await client.listOffset(OffsetQuery.earliest)).offset
+
+/** A clock whose date can be moved on. Its timers are real. */
+function driftingClock() {
+  const clock = { ...systemClock, aheadMs: 0, now: () => Date.now() + clock.aheadMs }
+  return clock
+}
+
+function bytesUnder(disk, pattern) {
+  const files = disk
+    .namesIn('/data')
+    .filter((name) => pattern.test(name))
+    .flatMap((name) => disk.namesIn(`/data/${name}`).map((file) => `/data/${name}/${file}`))
+  return files.reduce((sum, path) => sum + disk.contentOf(path).length, 0)
+}
+
+describe('DeleteRecords', () => {
+  test.each(versionsOf(DeleteRecords))('moves the start for good in v%i', async (version) => {
+    const { client, disk } = await startWithTopic()
+    for (const value of 'abc') await client.produce(batchOf([value]))
+    expect(await deleteBefore(client, 2, { version })).toMatchObject({
+      error: 'NONE',
+      lowWatermark: 2,
+    })
+    disk.cutPower()
+    const next = (await startWithTopic({ disk })).client
+    expect(await earliest(next)).toBe(2)
+    expect((await next.fetch({ fetchOffset: 1 })).error).toBe('OFFSET_OUT_OF_RANGE')
+    expect((await next.fetch({ fetchOffset: 2 })).values).toEqual(['c'])
+  })
+
+  test('takes -1 for the end, and never moves the start back', async () => {
+    const { client } = await startWithTopic()
+    await client.produce(batchOf(['a', 'b']))
+    expect((await deleteBefore(client, -1)).lowWatermark).toBe(2)
+    expect((await deleteBefore(client, 1)).lowWatermark).toBe(2)
+    expect((await client.produce(batchOf(['c']))).baseOffset).toBe(2)
+  })
+
+  test.each([
+    ['past the end', 'orders', 1, 'OFFSET_OUT_OF_RANGE'],
+    ['below -1', 'orders', -2, 'OFFSET_OUT_OF_RANGE'],
+    ['in a topic that is only compacted', 'table', 0, 'POLICY_VIOLATION'],
+    ['in the offsets topic', '__consumer_offsets', 0, 'INVALID_TOPIC_EXCEPTION'],
+    ['in an unknown topic', 'other', 0, 'UNKNOWN_TOPIC_OR_PARTITION'],
+  ])('refuses an offset %s', async (_, name, offset, error) => {
+    const { client } = await startWithGroups()
+    await client.createTopic('table', { config: { 'cleanup.policy': 'compact' } })
+    expect(await deleteBefore(client, offset, { name })).toMatchObject({ error, lowWatermark: -1 })
+  })
+})
+
+describe('timestamps', () => {
+  const config = { 'log.message.timestamp.type': 'LogAppendTime' }
+
+  test("are the broker's under LogAppendTime, in the log and in the answer", async () => {
+    const { client } = await startWithTopic({ config, clock: { ...systemClock, now: () => 5000 } })
+    expect((await client.produce(batchOf(['a', 'b']))).logAppendTimeMs).toBe(5000)
+    const stored = new RecordBatch((await client.fetch()).records)
+    expect([stored.hasLogAppendTime, stored.hasValidChecksum()]).toEqual([true, true])
+    expect(await client.listOffset(2000)).toMatchObject({ offset: 0, timestamp: 5000 })
+  })
+
+  test('of a repeated batch are those that it was stored with', async () => {
+    const clock = driftingClock()
+    const { client } = await startWithTopic({ config, clock })
+    const first = await client.produce(sequenced(1, 0, ['a']))
+    clock.aheadMs = HOUR_MS
+    expect(await client.produce(sequenced(1, 0, ['a']))).toEqual(first)
+  })
+
+  test.each([
+    [-3 * HOUR_MS, 'INVALID_TIMESTAMP'],
+    [-HOUR_MS, 'NONE'],
+    [HOUR_MS / 2, 'NONE'],
+    [2 * HOUR_MS, 'INVALID_TIMESTAMP'],
+  ])('that are %i ms from now get %s', async (aheadMs, error) => {
+    const config = { 'log.message.timestamp.before.max.ms': 2 * HOUR_MS }
+    const { client } = await startWithTopic({ config })
+    const records = [0, aheadMs].map((ms) => ({ value: 'a', timestamp: Date.now() + ms }))
+    expect((await client.produce(batchOf(records))).error).toBe(error)
+  })
+})
+
+test('a compacted topic refuses a record without a key', async () => {
+  const { client } = await startWithTopic({ config: { 'log.cleanup.policy': 'compact' } })
+  const { error, errorMessage } = await client.produce(batchOf(['a']))
+  expect([error, errorMessage]).toEqual(['INVALID_RECORD', expect.stringContaining('no key')])
+})
+
+test('retention empties an idle partition, whose offsets go on', async () => {
+  const config = { 'log.retention.ms': 20, 'log.retention.check.interval.ms': 5 }
+  const { client } = await startWithTopic({ config })
+  await client.produce(batchOf([{ value: 'a', timestamp: Date.now() }]))
+  await expect.poll(() => earliest(client)).toBe(1)
+  expect((await client.produce(batchOf(['b']))).baseOffset).toBe(1)
+})
+
+test.each([
+  [0, { error: 'NONE', leaderEpoch: 0, endOffset: 2 }],
+  [1, { error: 'NONE', leaderEpoch: -1, endOffset: -1 }],
+])('OffsetForLeaderEpoch says where epoch %i ends', async (leaderEpoch, expected) => {
+  const { client } = await startWithTopic()
+  await client.produce(batchOf(['a', 'b']))
+  const topics = [{ topic: 'orders', partitions: [{ partition: 0, leaderEpoch }] }]
+  const response = await client.request(OffsetForLeaderEpoch, 4, { topics })
+  expect(named(response.topics[0].partitions[0])).toMatchObject(expected)
+})
+
+describe('the internal topics', () => {
+  test('hold little of many commits, and the last one after a power cut', async () => {
+    const config = { 'offsets.topic.segment.bytes': 2048, 'log.retention.check.interval.ms': 5 }
+    const { client, disk } = await startWithGroups({ config })
+    for (let offset = 0; offset < 300; offset++) await client.commit(OUTSIDER, offset)
+    await expect.poll(() => bytesUnder(disk, /^__consumer_offsets/)).toBeLessThan(8000)
+    disk.cutPower()
+    expect(await (await startWithGroups({ disk })).client.committed()).toBe(299)
+  })
+
+  test('keep offsets for offsets.retention.minutes after the last member', async () => {
+    const clock = driftingClock()
+    const config = { 'offsets.retention.minutes': 60, 'offsets.retention.check.interval.ms': 2 }
+    const { client } = await startWithGroups({ clock, config })
+    await client.createTopic('unread')
+    const member = await client.settle()
+    await client.commit(member, 1)
+    await client.commit(member, 2, { name: 'unread' })
+    const committedTopics = async () =>
+      (await client.fetchOffsets(null)).topics.map(({ name }) => name)
+    expect(await committedTopics()).toEqual(['orders', 'unread'])
+    clock.aheadMs = 2 * HOUR_MS
+    await expect.poll(committedTopics).toEqual(['orders'])
+    await client.leave(member)
+    clock.aheadMs += 2 * HOUR_MS
+    await expect.poll(committedTopics).toEqual([])
+  })
+})
