@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { KafkaError } from '../protocol/errors.js'
 import { decideEach, type Decision } from './decision.js'
-import type { MetadataChange, MetadataImage, Overrides } from './metadata-image.js'
+import type { MetadataChange, MetadataSnapshot, Overrides } from './metadata-image.js'
 import { topicNamed } from './topic-planning.js'
 
 /** Replaces the overrides of a topic or a broker, if they are still `previous`. */
@@ -19,12 +19,12 @@ export type ConfigOutcome = 'applied' | 'stale'
 
 /** What becomes of each update. Each must name a resource of its own. */
 export function planConfigs(
-  image: MetadataImage,
+  state: MetadataSnapshot,
   updates: readonly ConfigUpdate[],
 ): Decision<(ConfigOutcome | KafkaError)[]> {
   return decideEach(updates, ({ resource: { type, name }, previous, config }) => {
-    const topic = type === 'topic' ? topicNamed(image, name) : undefined
-    const current = topic?.config ?? image.brokerConfigs.get(name) ?? {}
+    const topic = type === 'topic' ? topicNamed(state, name) : undefined
+    const current = topic?.config ?? state.brokerConfigs.get(name) ?? {}
     if (isDeepStrictEqual(current, config)) return { changes: [], result: 'applied' }
     if (!isDeepStrictEqual(current, previous)) return { changes: [], result: 'stale' }
     const change: MetadataChange =

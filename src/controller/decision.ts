@@ -1,5 +1,12 @@
 import { KafkaError } from '../protocol/errors.js'
-import type { MetadataChange } from './metadata-image.js'
+import type { Random } from '../runtime/random.js'
+import type { MetadataChange, MetadataSnapshot, TopicInfo } from './metadata-image.js'
+
+/** What the controller decides on. */
+export interface ControllerState extends MetadataSnapshot {
+  readonly random: Random
+  allowsUncleanElection(topic: TopicInfo): boolean
+}
 
 /** What the controller would change, and what it answers once that is stored. */
 export interface Decision<Result> {

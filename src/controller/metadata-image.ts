@@ -34,7 +34,7 @@ export interface PartitionInfo {
   /** Raised by any change to the partition. */
   readonly partitionEpoch: number
   /** While there is no leader: for each member of the ISR, the directory that has the records. */
-  readonly isrDirectories?: readonly string[]
+  readonly isrDirectories?: Readonly<Record<number, string>>
   /** The replicas that have left the ISR, the last to leave first. */
   readonly formerIsr?: readonly number[]
   readonly reassignment?: { readonly from: readonly number[]; readonly to: readonly number[] }

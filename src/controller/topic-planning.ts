@@ -3,10 +3,9 @@
 import { ErrorCode, KafkaError } from '../protocol/errors.js'
 import { topicNameProblem } from '../protocol/topic-name.js'
 import { randomId } from '../runtime/random-id.js'
-import type { Random } from '../runtime/random.js'
-import { decideEach, type Decision } from './decision.js'
+import { decideEach, type ControllerState, type Decision } from './decision.js'
 import { isInternalTopic } from './internal-topics.js'
-import type { MetadataImage, Overrides, TopicInfo } from './metadata-image.js'
+import type { MetadataSnapshot, Overrides, TopicInfo } from './metadata-image.js'
 import { partitionCountOf, placePartitions, type Layout } from './placement.js'
 
 /** A few bytes can ask for any number of partitions, and each takes memory and time. */
@@ -38,38 +37,36 @@ export type TopicRef = { readonly name: string } | { readonly id: string }
 
 /** For each request, the topic to create or the reason not to. */
 export function planTopics(
-  image: MetadataImage,
+  state: ControllerState,
   requests: readonly NewTopic[],
-  random: Random,
 ): Decision<(TopicInfo | KafkaError)[]> {
-  let room = roomForPartitions(image)
+  let room = roomForPartitions(state)
   const takenNames = new Map<string, string>()
   const lengths = new Set(requests.map(({ name }) => name.length))
-  for (const name of image.topics.keys()) {
+  for (const name of state.topics.keys()) {
     if (lengths.has(name.length)) takenNames.set(collisionKey(name), name)
   }
   return decideEach(requests, ({ name, config, layout, isInternal }) => {
     checkName(name, takenNames.get(collisionKey(name)))
     if (!isInternal) checkNotReserved(name)
     checkPartitionCount(name, partitionCountOf(layout), room)
-    const partitions = placePartitions(image, layout, random)
+    const partitions = placePartitions(state, layout)
     takenNames.set(collisionKey(name), name)
     room -= partitions.length
-    const createdInVersion = image.version + 1
-    const topic = { name, id: randomId(random), createdInVersion, config, partitions }
+    const createdInVersion = state.version + 1
+    const topic = { name, id: randomId(state.random), createdInVersion, config, partitions }
     return { changes: [{ type: 'topic', topic }], result: topic }
   })
 }
 
 /** For each request, which names a topic of its own, nothing or the reason to refuse. */
 export function planGrowth(
-  image: MetadataImage,
+  state: ControllerState,
   requests: readonly TopicGrowth[],
-  random: Random,
 ): Decision<(null | KafkaError)[]> {
-  let room = roomForPartitions(image)
+  let room = roomForPartitions(state)
   return decideEach(requests, ({ name, count, assignments }) => {
-    const topic = topicNamed(image, name)
+    const topic = topicNamed(state, name)
     refuseInternal(name, 'Groups are spread over its partitions by their number')
     const added = count - topic.partitions.length
     if (added < 1) {
@@ -77,14 +74,15 @@ export function planGrowth(
       throw new KafkaError(ErrorCode.INVALID_PARTITIONS, message)
     }
     checkPartitionCount(name, added, room)
-    const replicationFactor = topic.partitions[0]!.replicas.length
+    const [first] = topic.partitions
+    const replicationFactor = (first!.reassignment?.to ?? first!.replicas).length
     const fits = (replicas: readonly number[]): boolean => replicas.length === replicationFactor
     if (assignments !== null && (assignments.length !== added || !assignments.every(fits))) {
       const message = `Topic '${name}' needs ${added} new assignments, of ${replicationFactor} brokers each.`
       throw new KafkaError(ErrorCode.INVALID_REPLICA_ASSIGNMENT, message)
     }
     const layout = assignments === null ? { partitions: added, replicationFactor } : { assignments }
-    const partitions = [...topic.partitions, ...placePartitions(image, layout, random)]
+    const partitions = [...topic.partitions, ...placePartitions(state, layout)]
     room -= added
     return { changes: [{ type: 'topic', topic: { ...topic, partitions } }], result: null }
   })
@@ -92,26 +90,26 @@ export function planGrowth(
 
 /** For each request, the topic to delete or the reason not to. */
 export function planDeletions(
-  image: MetadataImage,
+  state: ControllerState,
   requests: readonly TopicRef[],
 ): Decision<(TopicIdentity | KafkaError)[]> {
   let byId: Map<string, TopicInfo> | undefined
   function topicWithId(id: string): TopicInfo {
-    byId ??= new Map(Array.from(image.topics.values(), (topic) => [topic.id, topic]))
+    byId ??= new Map(Array.from(state.topics.values(), (topic) => [topic.id, topic]))
     const topic = byId.get(id)
     if (topic !== undefined) return topic
     throw new KafkaError(ErrorCode.UNKNOWN_TOPIC_ID, `No topic has the id ${id}.`)
   }
   return decideEach(requests, (ref) => {
-    const { name, id } = 'id' in ref ? topicWithId(ref.id) : topicNamed(image, ref.name)
+    const { name, id } = 'id' in ref ? topicWithId(ref.id) : topicNamed(state, ref.name)
     refuseInternal(name, "It holds every group's offsets")
     return { changes: [{ type: 'topicDeleted', name }], result: { name, id } }
   })
 }
 
 /** Throws if there is no such topic. */
-export function topicNamed(image: MetadataImage, name: string): TopicInfo {
-  const topic = image.topics.get(name)
+export function topicNamed(state: MetadataSnapshot, name: string): TopicInfo {
+  const topic = state.topics.get(name)
   if (topic !== undefined) return topic
   throw new KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, `Topic '${name}' does not exist.`)
 }
@@ -121,9 +119,9 @@ function collisionKey(name: string): string {
   return name.replaceAll('.', '_')
 }
 
-function roomForPartitions(image: MetadataImage): number {
+function roomForPartitions(state: MetadataSnapshot): number {
   let room = MAX_PARTITIONS
-  for (const { partitions } of image.topics.values()) room -= partitions.length
+  for (const { partitions } of state.topics.values()) room -= partitions.length
   return Math.min(room, MAX_PARTITIONS_PER_REQUEST)
 }
 
