@@ -105,6 +105,7 @@ export class Api<RequestTable extends Fields = Fields, ResponseTable extends Fie
     return (this.#codecs[direction][version] ??= compileStruct(this.table[direction], {
       version,
       flexible: this.#isFlexible(version),
+      clampsInt64: direction === 'request',
     }))
   }
 }

@@ -14,6 +14,11 @@ export interface Codec<Value = unknown> {
 export interface Dialect {
   readonly version: number
   readonly flexible: boolean
+  /**
+   * Whether an int64 beyond 2^53 is read as the nearest safe integer, and is no error. That suits
+   * requests, in which Java's `Long.MAX_VALUE` is a way to say "after everything".
+   */
+  readonly clampsInt64?: boolean
 }
 
 type Struct = Record<string, unknown>
@@ -41,6 +46,8 @@ const fixedWidth: Record<Exclude<Primitive, 'string' | 'bytes' | 'records'>, Cod
     write: (w, value: string) => w.text(value, UUID_BYTES, 'base64url'),
   },
 }
+
+const clampedInt64: Codec = { ...fixedWidth.int64, read: (reader) => reader.clampedInt64() }
 
 const compactLength: Codec<number> = {
   read: (reader) => reader.unsignedVarint() - 1,
@@ -136,6 +143,8 @@ function compileField(name: string, spec: FieldSpec, dialect: Dialect): Codec {
     case 'bytes':
     case 'records':
       return lengthPrefixed(name, spec, dialect, bytesContent)
+    case 'int64':
+      return dialect.clampsInt64 ? clampedInt64 : fixedWidth.int64
     default:
       return fixedWidth[type.kind]
   }

@@ -55,6 +55,12 @@ export class Reader {
     return value
   }
 
+  /** Like `int64`, but a value beyond 2^53 becomes the nearest safe integer. */
+  clampedInt64(): number {
+    const value = readInt64(this.#buffer, this.skip(8))
+    return Math.min(Math.max(value, Number.MIN_SAFE_INTEGER), Number.MAX_SAFE_INTEGER)
+  }
+
   bigInt64(): bigint {
     return this.#buffer.readBigInt64BE(this.skip(8))
   }

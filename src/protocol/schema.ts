@@ -107,7 +107,7 @@ export const bool = field<boolean>({ kind: 'bool' }, false)
 export const int8 = field<number>({ kind: 'int8' }, 0)
 export const int16 = field<number>({ kind: 'int16' }, 0)
 export const int32 = field<number>({ kind: 'int32' }, 0)
-/** An offset or a time. Decoding fails past 2^53. */
+/** An offset or a time. Past 2^53 it is an error, except in a request, where it is clamped. */
 export const int64 = field<number>({ kind: 'int64' }, 0)
 /** A 64-bit value that may use all of its bits, such as a producer id. */
 export const bigInt64 = field<bigint>({ kind: 'bigInt64' }, 0n)

@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest'
 import { Fetch } from '../../src/protocol/apis/fetch.js'
+import { FindCoordinator } from '../../src/protocol/apis/find-coordinator.js'
 import { ListOffsets, OffsetQuery } from '../../src/protocol/apis/list-offsets.js'
+import { OffsetCommit } from '../../src/protocol/apis/offset-commit.js'
 import { ErrorCode } from '../../src/protocol/errors.js'
 import { codecs } from '../../src/records/compression/index.js'
 import { batchOf } from '../storage/batches.js'
@@ -33,15 +35,6 @@ describe('Fetch', () => {
   ])('answers %o %o at once with %s', async (wanted, options, error) => {
     const { client } = await startWithTopic({ clock: steppedClock() })
     expect((await client.fetch(wanted, { maxWaitMs: WAIT_MS, ...options })).error).toBe(error)
-  })
-
-  test('makes no session, and knows none', async () => {
-    const { client } = await startWithTopic()
-    const ask = (session) => client.request(Fetch, 12, fetchBody([{}], session))
-    expect(await ask({ sessionEpoch: 0 })).toMatchObject({ errorCode: 0, sessionId: 0 })
-    expect((await ask({ sessionId: 5, sessionEpoch: 1 })).errorCode).toBe(
-      ErrorCode.FETCH_SESSION_ID_NOT_FOUND,
-    )
   })
 
   test('lets only the first batch exceed the size limits', async () => {
@@ -183,4 +176,31 @@ describe('ListOffsets', () => {
       INVALID_REQUEST,
     ])
   })
+})
+
+test("an int64 beyond 2^53 in a request gets Kafka's answer, and is never stored", async () => {
+  const { client } = await startWithTopic()
+  await client.produce(batchOf(['a']))
+  const placeholder = 0x1122334455
+  async function askWithLongMax(api, version, body) {
+    const frame = client.encode(api, version, body)
+    frame.writeBigInt64BE(2n ** 63n - 1n, frame.indexOf('0000001122334455', 'hex'))
+    return api.decodeResponse(await client.exchange(frame), version)
+  }
+  const topicsWith = (fields) => [
+    { name: 'orders', partitions: [{ partitionIndex: 0, ...fields }] },
+  ]
+
+  const fetched = await askWithLongMax(Fetch, 12, fetchBody([{ fetchOffset: placeholder }]))
+  expect(fetched.responses[0].partitions[0].errorCode).toBe(ErrorCode.OFFSET_OUT_OF_RANGE)
+
+  const query = { replicaId: -1, topics: topicsWith({ timestamp: placeholder }) }
+  const listed = await askWithLongMax(ListOffsets, 7, query)
+  expect(listed.topics[0].partitions[0]).toMatchObject({ errorCode: 0, offset: -1 })
+
+  await client.request(FindCoordinator, 2, { key: 'billing' })
+  const commit = { groupId: 'billing', topics: topicsWith({ committedOffset: placeholder }) }
+  await expect
+    .poll(async () => (await askWithLongMax(OffsetCommit, 8, commit)).topics[0].partitions[0])
+    .toMatchObject({ errorCode: ErrorCode.INVALID_COMMIT_OFFSET_SIZE })
 })

@@ -118,8 +118,12 @@ test('an unknown tagged field is skipped', () => {
   ).toMatchObject(request)
 })
 
-test('an offset past 2^53 is an error, not a rounded number', () => {
-  expect(() => new Reader(Buffer.from('0020000000000001', 'hex')).int64()).toThrow('beyond 2^53')
+test('an offset past 2^53 in a response is an error, not a rounded number', () => {
+  const partitions = [{ partitionIndex: 0, errorCode: 0, offset: 2 ** 53 }]
+  const frame = ListOffsets.encodeResponse(headerFor(6), { topics: [{ name: 't', partitions }] })
+  const reader = new Reader(unframe(frame))
+  reader.int32()
+  expect(() => ListOffsets.decodeResponse(reader, 6)).toThrow('beyond 2^53')
 })
 
 test('large record sets reach the socket without a copy', () => {

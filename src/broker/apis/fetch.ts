@@ -1,152 +1,120 @@
 // Fetch 4 to 18. It returns whole batches below the high watermark, and waits for `minBytes` until
-// `maxWaitMs` have passed. No session is ever made, which a client learns from session id 0.
+// `maxWaitMs` have passed. From version 7 a client may keep a session (KIP-227), in which requests
+// and responses name only the partitions that have changed.
 
 import type { Request, ResponseInput } from '../../protocol/api.js'
 import { Fetch } from '../../protocol/apis/fetch.js'
 import { ErrorCode } from '../../protocol/errors.js'
-import { BATCH_HEADER_BYTES } from '../../records/batch.js'
-import { LongPoll } from '../long-poll.js'
-import type { Partition } from '../partition.js'
-import type { Replicas } from '../replicas.js'
-import { expectKafkaError, type ApiHandler } from './handler.js'
+import type { Answer } from '../fetch/partition-read.js'
+import { readPass, type Pass } from '../fetch/pass.js'
+import { NO_SESSION } from '../fetch/session-cache.js'
+import { FetchSession } from '../fetch/session.js'
+import type { ApiHandler, Exchange, Services } from './handler.js'
 
 const FIRST_WITH_STORAGE_ERROR = 6
 const FIRST_WITH_TOPIC_IDS = 13
-/** The session epochs of a request that lists all that it wants. */
-const FULL_FETCH_EPOCHS = [0, -1]
-/** Records are empty rather than null, which some clients cannot read. */
-const NO_RECORDS = Buffer.alloc(0)
+/** The epochs of a request that lists all that it wants. Both end the session that it names. */
+const FullFetchEpoch = { newSession: 0, noSession: -1 } as const
 
 type FetchRequest = Request<typeof Fetch>
-type Wanted = FetchRequest['topics'][number]['partitions'][number]
-type TopicResponse = ResponseInput<typeof Fetch>['responses'][number]
-type PartitionResponse = TopicResponse['partitions'][number]
+type FetchResponse = ResponseInput<typeof Fetch>
 
-interface TopicTargets {
-  readonly topic: string
-  readonly topicId: string
-  readonly targets: readonly { readonly wanted: Wanted; readonly found: Partition | number }[]
-}
-
-/** Looks the partitions up. One that is named again is left out, so that it is read only once. */
-function findTargets(
+/** Reads the partitions that are due, waits if they have too little, and reads what has come. */
+async function collect(
+  session: FetchSession,
   request: FetchRequest,
-  replicas: Replicas,
-  version: number,
-): { topics: TopicTargets[]; partitions: Set<Partition> } {
-  const partitions = new Set<Partition>()
-  const topics = request.topics.map(({ topic, topicId, partitions: allWanted }) => {
-    const ref = version >= FIRST_WITH_TOPIC_IDS ? { id: topicId } : { name: topic }
-    const targets = []
-    for (const wanted of allWanted) {
-      const found = replicas.find(ref, wanted.partition)
-      if (typeof found !== 'number') {
-        if (partitions.has(found)) continue
-        partitions.add(found)
-      }
-      targets.push({ wanted, found })
-    }
-    return { topic, topicId, targets }
-  })
-  return { topics, partitions }
+  { replicas, settings, clock }: Services,
+  { closing }: Exchange,
+): Promise<Pass> {
+  const maxBytes = Math.min(request.maxBytes, settings['fetch.max.bytes'])
+  // It counts from before the first reading, so that nothing can arrive unseen during that.
+  const poll = session.startPoll()
+  try {
+    const pass = await readPass(session.due, replicas, maxBytes)
+    const missingBytes = Math.min(request.minBytes, Math.max(1, maxBytes)) - pass.byteLength
+    if (pass.isFinal || missingBytes <= 0 || session.size === 0) return pass
+    await poll.wait(missingBytes, request.maxWaitMs, clock, closing)
+    if (!poll.hasNews) return pass
+  } finally {
+    session.endPoll(poll)
+  }
+  return readPass(session.due, replicas, maxBytes)
 }
 
-/** One reading of all of a request's partitions, in order, within its size limit. */
-class Pass {
-  byteLength = 0
-  /** Whether waiting would not help: something failed, or there is more than was returned. */
-  isFinal = false
-  readonly #version: number
-  #roomBytes: number
+function withoutStorageError(answer: Answer): Answer {
+  if (answer.errorCode !== ErrorCode.KAFKA_STORAGE_ERROR) return answer
+  return { ...answer, errorCode: ErrorCode.NOT_LEADER_OR_FOLLOWER }
+}
 
-  constructor(version: number, maxBytes: number) {
-    this.#version = version
-    this.#roomBytes = maxBytes
-  }
+function respond(session: FetchSession, pass: Pass, version: number): FetchResponse['responses'] {
+  return Array.from(session.report(pass), ([ref, answers]) => {
+    const partitions =
+      version < FIRST_WITH_STORAGE_ERROR ? answers.map(withoutStorageError) : answers
+    return 'id' in ref ? { topicId: ref.id, partitions } : { topic: ref.name, partitions }
+  })
+}
 
-  async read(topics: readonly TopicTargets[]): Promise<TopicResponse[]> {
-    const responses: TopicResponse[] = []
-    for (const { topic, topicId, targets } of topics) {
-      const partitions: PartitionResponse[] = []
-      for (const { wanted, found } of targets) {
-        partitions.push(
-          typeof found === 'number' ? this.#fail(wanted, found) : await this.#read(wanted, found),
-        )
-      }
-      responses.push({ topic, topicId, partitions })
+function sessionError(errorCode: number): FetchResponse {
+  return { errorCode, sessionId: NO_SESSION, responses: [] }
+}
+
+async function fullFetch(
+  request: FetchRequest,
+  services: Services,
+  exchange: Exchange,
+): Promise<FetchResponse> {
+  const { fetchSessions } = services
+  fetchSessions.remove(request.sessionId)
+  const session = new FetchSession(exchange.version >= FIRST_WITH_TOPIC_IDS)
+  let sessionId = NO_SESSION
+  try {
+    session.update({ topics: request.topics, forgottenTopicsData: [] })
+    const pass = await collect(session, request, services, exchange)
+    if (request.sessionEpoch === FullFetchEpoch.newSession && !exchange.closing.aborted) {
+      const isFollower = request.replicaId >= 0 || request.replicaState.replicaId >= 0
+      sessionId = fetchSessions.add(session, isFollower)
     }
-    return responses
+    return { sessionId, responses: respond(session, pass, exchange.version) }
+  } finally {
+    if (sessionId === NO_SESSION) session.close()
   }
+}
 
-  async #read(wanted: Wanted, partition: Partition): Promise<PartitionResponse> {
-    const { fetchOffset, partitionMaxBytes } = wanted
-    const { log, highWatermark } = partition
-    try {
-      partition.checkLeader(wanted.currentLeaderEpoch)
-      if (fetchOffset < log.startOffset || fetchOffset > log.appendedOffset) {
-        return this.#fail(wanted, ErrorCode.OFFSET_OUT_OF_RANGE)
-      }
-      let records: Buffer = NO_RECORDS
-      if (fetchOffset < highWatermark) {
-        const maxBytes = Math.max(0, Math.min(partitionMaxBytes, this.#roomBytes))
-        const atLeastOneBatch = this.byteLength === 0
-        const limits = { endOffset: highWatermark, maxBytes, atLeastOneBatch }
-        const hasRoom = atLeastOneBatch || maxBytes >= BATCH_HEADER_BYTES
-        const read = hasRoom ? await log.read(fetchOffset, limits) : undefined
-        records = read?.bytes ?? NO_RECORDS
-        this.byteLength += records.length
-        // A read that finds only too large a batch has still cost that much.
-        this.#roomBytes -= records.length === 0 ? maxBytes : records.length
-        if (read === undefined || read.nextOffset < highWatermark) this.isFinal = true
-      }
-      return {
-        partitionIndex: wanted.partition,
-        errorCode: ErrorCode.NONE,
-        highWatermark,
-        lastStableOffset: highWatermark,
-        logStartOffset: log.startOffset,
-        records,
-      }
-    } catch (error) {
-      return this.#fail(wanted, expectKafkaError(error).errorCode)
-    }
+async function incrementalFetch(
+  request: FetchRequest,
+  services: Services,
+  exchange: Exchange,
+): Promise<FetchResponse> {
+  const { fetchSessions } = services
+  const { sessionId } = request
+  const session = fetchSessions.find(sessionId)
+  if (session === undefined) return sessionError(ErrorCode.FETCH_SESSION_ID_NOT_FOUND)
+  if (session.epoch !== request.sessionEpoch) {
+    return sessionError(ErrorCode.INVALID_FETCH_SESSION_EPOCH)
   }
-
-  #fail({ partition }: Wanted, errorCode: number): PartitionResponse {
-    this.isFinal = true
-    const isTooNew =
-      errorCode === ErrorCode.KAFKA_STORAGE_ERROR && this.#version < FIRST_WITH_STORAGE_ERROR
-    return {
-      partitionIndex: partition,
-      errorCode: isTooNew ? ErrorCode.NOT_LEADER_OR_FOLLOWER : errorCode,
-      highWatermark: -1,
-      records: NO_RECORDS,
-    }
+  if (session.usesTopicIds !== exchange.version >= FIRST_WITH_TOPIC_IDS) {
+    return sessionError(ErrorCode.FETCH_SESSION_TOPIC_ID_ERROR)
   }
+  session.update(request)
+  if (fetchSessions.touch(sessionId) === NO_SESSION) {
+    session.close()
+    // One that has outgrown the cache counts as evicted, and its client starts afresh.
+    return sessionError(session.size === 0 ? ErrorCode.NONE : ErrorCode.FETCH_SESSION_ID_NOT_FOUND)
+  }
+  const { epoch } = session
+  const pass = await collect(session, request, services, exchange)
+  // A later request has come on another connection, and what is new belongs in its response.
+  if (session.epoch !== epoch) return sessionError(ErrorCode.INVALID_FETCH_SESSION_EPOCH)
+  return { sessionId, responses: respond(session, pass, exchange.version) }
 }
 
 /** Serves Fetch. */
 export const fetchHandler: ApiHandler<typeof Fetch> = {
   api: Fetch,
 
-  async handle(request, { replicas, settings, clock }, { version, closing }) {
-    if (!FULL_FETCH_EPOCHS.includes(request.sessionEpoch)) {
-      return { errorCode: ErrorCode.FETCH_SESSION_ID_NOT_FOUND, responses: [] }
-    }
-    const { topics, partitions } = findTargets(request, replicas, version)
-    const maxBytes = Math.min(request.maxBytes, settings['fetch.max.bytes'])
-    // It watches from before the first reading, so that nothing can arrive unseen during that.
-    const poll = new LongPoll(partitions)
-    try {
-      const pass = new Pass(version, maxBytes)
-      const responses = await pass.read(topics)
-      const missingBytes = Math.min(request.minBytes, Math.max(1, maxBytes)) - pass.byteLength
-      if (pass.isFinal || missingBytes <= 0 || partitions.size === 0) return { responses }
-      await poll.wait(missingBytes, request.maxWaitMs, clock, closing)
-      if (!poll.hasNews) return { responses }
-    } finally {
-      poll.stop()
-    }
-    return { responses: await new Pass(version, maxBytes).read(topics) }
+  handle(request, services, exchange) {
+    const { sessionEpoch: epoch } = request
+    const isFull = epoch === FullFetchEpoch.newSession || epoch === FullFetchEpoch.noSession
+    return (isFull ? fullFetch : incrementalFetch)(request, services, exchange)
   },
 }

@@ -2,6 +2,7 @@ import type { ControllerChannel } from '../../controller/controller.js'
 import type { Api, Request, ResponseInput } from '../../protocol/api.js'
 import { KafkaError } from '../../protocol/errors.js'
 import type { Clock } from '../../runtime/clock.js'
+import type { FetchSessionCache } from '../fetch/session-cache.js'
 import type { GroupCoordinator } from '../groups/group-coordinator.js'
 import type { ProducerIds } from '../producer-ids.js'
 import type { Replicas } from '../replicas.js'
@@ -15,6 +16,7 @@ export interface Services {
   readonly controller: ControllerChannel
   readonly producerIds: ProducerIds
   readonly groups: GroupCoordinator
+  readonly fetchSessions: FetchSessionCache
 }
 
 /** One request's dealings with its connection. */

@@ -1,21 +1,20 @@
-import type { Clock } from '../runtime/clock.js'
-import type { Partition } from './partition.js'
+import type { Clock } from '../../runtime/clock.js'
 
-/** Counts the bytes that become readable in some partitions, from its making until `stop`. */
+/** Counts the bytes that become readable while one request is at work, and waits for enough. */
 export class LongPoll {
-  readonly #partitions: ReadonlySet<Partition>
   #newBytes = 0
   #wantedBytes = Infinity
   #wake = (): void => {}
 
-  constructor(partitions: ReadonlySet<Partition>) {
-    this.#partitions = partitions
-    for (const partition of partitions) partition.watch(this.#onGrowth)
-  }
-
   /** Whether anything has changed. */
   get hasNews(): boolean {
     return this.#newBytes > 0
+  }
+
+  /** Infinity ends any wait. */
+  count(byteLength: number): void {
+    this.#newBytes += byteLength
+    if (this.#newBytes >= this.#wantedBytes) this.#wake()
   }
 
   /** Resolves once `wantedBytes` have arrived, `maxWaitMs` have passed or `signal` is aborted. */
@@ -33,14 +32,5 @@ export class LongPoll {
     await woken
     signal.removeEventListener('abort', this.#wake)
     timer.cancel()
-  }
-
-  stop(): void {
-    for (const partition of this.#partitions) partition.unwatch(this.#onGrowth)
-  }
-
-  readonly #onGrowth = (byteLength: number): void => {
-    this.#newBytes += byteLength
-    if (this.#newBytes >= this.#wantedBytes) this.#wake()
   }
 }
