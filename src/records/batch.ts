@@ -95,6 +95,14 @@ export function wholeBatchesEnd(
   return { lastStart, end }
 }
 
+/** Whether any of the whole batches that make up `buffer` has a record. */
+export function holdsRecords(buffer: Buffer): boolean {
+  for (let start = 0; start < buffer.length; start += declaredBatchSize(buffer, start)) {
+    if (buffer.readInt32BE(start + RECORD_COUNT) > 0) return true
+  }
+  return false
+}
+
 /**
  * A view of one record batch, which stays bytes from socket to disk to socket. The header alone
  * is enough for everything but the checksum and the records.
@@ -165,6 +173,11 @@ export class RecordBatch {
   /** Whether the batch holds a marker from the broker rather than users' records. */
   get isControl(): boolean {
     return (this.attributes & Attribute.control) !== 0
+  }
+
+  /** When compaction may drop the batch's tombstones, once it has decided that (KIP-534). */
+  get deleteHorizonMs(): number | undefined {
+    return (this.attributes & Attribute.deleteHorizon) === 0 ? undefined : this.baseTimestamp
   }
 
   /** Compaction keeps this as it was, even when it removes the last record. */

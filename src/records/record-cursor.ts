@@ -37,6 +37,7 @@ export class RecordCursor {
   #recordsLeft: number
   #position = 0
   #recordEnd = 0
+  #timestampEnd = 0
   #keyStart = 0
   #keyLength = NULL_LENGTH
   #valueStart = 0
@@ -44,8 +45,12 @@ export class RecordCursor {
   #headersStart = 0
   #headerCount = 0
 
-  constructor(batch: RecordBatch, maxDecompressedBytes = MAX_DECOMPRESSED_BYTES) {
-    this.#bytes = decompressPayload(batch.compressionId, batch.payload, maxDecompressedBytes)
+  /** @param records The batch's records if they are decompressed already, or else a cap on that. */
+  constructor(batch: RecordBatch, records: Buffer | number = MAX_DECOMPRESSED_BYTES) {
+    this.#bytes =
+      typeof records === 'number'
+        ? decompressPayload(batch.compressionId, batch.payload, records)
+        : records
     this.#memory = this.#bytes.buffer
     this.#memoryOffset = this.#bytes.byteOffset
     this.#baseOffset = batch.baseOffset
@@ -70,6 +75,7 @@ export class RecordCursor {
     this.#position++ // A record's attributes are unused.
     const timestampDelta = this.#varint()
     this.timestamp = this.#baseTimestamp + (this.#hasLogAppendTime ? 0 : timestampDelta)
+    this.#timestampEnd = this.#position
     this.offset = this.#baseOffset + this.#varint()
     this.#keyLength = this.#fieldLength()
     this.#keyStart = this.#skip(this.#keyLength)
@@ -90,6 +96,11 @@ export class RecordCursor {
     return this.#keyLength !== NULL_LENGTH
   }
 
+  /** False for a tombstone. */
+  get hasValue(): boolean {
+    return this.#valueLength !== NULL_LENGTH
+  }
+
   key(): Buffer | null {
     return this.#view(this.#keyStart, this.#keyLength)
   }
@@ -106,6 +117,11 @@ export class RecordCursor {
   encodedHeaders(): Buffer | null {
     if (this.#headerCount === 0) return null
     return this.#bytes.subarray(this.#headersStart, this.#recordEnd)
+  }
+
+  /** The record's offset delta, key, value and headers, as they are stored. */
+  afterTimestamp(): Buffer {
+    return this.#view(this.#timestampEnd, this.#recordEnd - this.#timestampEnd)!
   }
 
   #readHeaders(): Header[] {

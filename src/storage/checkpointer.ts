@@ -42,6 +42,12 @@ export class Checkpointer {
     if (tail === undefined || this.#totalBytes > MAX_TAIL_BYTES) this.#startIfDue()
   }
 
+  /** Lets go of a log that has been deleted. */
+  forget(log: Checkpointable): void {
+    this.#totalBytes -= this.#tails.get(log)?.bytes ?? 0
+    this.#tails.delete(log)
+  }
+
   /** Starts no more checkpoints, and resolves when the current one is done. */
   async stop(): Promise<void> {
     this.#isStopped = true

@@ -8,18 +8,26 @@ import type { LogContext } from './log-context.js'
 import type { LogOwner } from './log-owner.js'
 import { Log } from './log.js'
 import { OpenFiles } from './open-files.js'
+import { Trash } from './trash.js'
 
 const MAX_CONCURRENT_RECOVERIES = 8
+const MAX_CONCURRENT_RETENTIONS = 2
 const MAX_OPEN_SEGMENTS = 2048
 /** No partition has this name, because it does not end in a number. */
 const METADATA_LOG = 'metadata'
-const PARTITION_LOG = /^[\w.-]+-\d+$/
+const PARTITION_LOG = /^([\w.-]+)-(0|[1-9]\d*)$/
 const KAFKA_IDENTITY_FILE = 'meta.properties'
 
 /** How a {@link DataDirectory} is opened. */
 export interface DataDirectoryOptions extends Pick<
   LogContext,
-  'fileSystem' | 'clock' | 'logger' | 'syncWrites' | 'producerExpirationMs'
+  | 'fileSystem'
+  | 'clock'
+  | 'logger'
+  | 'syncWrites'
+  | 'producerExpirationMs'
+  | 'retentionCheckIntervalMs'
+  | 'cleanerBufferBytes'
 > {
   /** An absolute path. It is made if it is missing. */
   readonly path: string
@@ -28,10 +36,6 @@ export interface DataDirectoryOptions extends Pick<
   readonly checkpointIntervalMs: number
   /** How many logs may write, and so sync, at once. */
   readonly maxConcurrentWrites: number
-  /** The longest that retention may wait once it is due. */
-  readonly retentionCheckIntervalMs: number
-  /** The most memory that compaction may use to remember keys. */
-  readonly cleanerBufferBytes: number
 }
 
 /** A partition that has a directory. */
@@ -63,8 +67,9 @@ export class DataDirectory {
   readonly #lock: DirectoryLock
   readonly #context: LogContext
   readonly #logs = new Map<string, Log>()
-  /** The partitions that were found at the start, and that no topic has asked for yet. */
-  readonly #unclaimed = new Set<string>()
+  readonly #stored = new Map<string, StoredPartition>()
+  readonly #trash: Trash
+  #isClosed = false
   #identity: DirectoryIdentity
 
   private constructor(options: DataDirectoryOptions, lock: DirectoryLock, maxOpenSegments: number) {
@@ -75,8 +80,11 @@ export class DataDirectory {
       ...options,
       openFiles: new OpenFiles(options.fileSystem, maxOpenSegments),
       writers: new TaskLimiter(options.maxConcurrentWrites),
+      retainers: new TaskLimiter(MAX_CONCURRENT_RETENTIONS),
+      cleaners: new TaskLimiter(1),
       checkpointer: new Checkpointer(options.clock, options.checkpointIntervalMs),
     }
+    this.#trash = new Trash(this.#context, options.path)
   }
 
   /** Locks the directory and recovers its logs. */
@@ -116,7 +124,6 @@ export class DataDirectory {
   partitionLog(topic: string, partition: number, owner: LogOwner): Log {
     const name = `${topic}-${partition}`
     const log = this.#log(name)
-    this.#unclaimed.delete(name)
     if (log.claimFor(owner)) return log
     throw new OdradekError(
       'DATA_DIRECTORY_MISMATCH',
@@ -124,30 +131,22 @@ export class DataDirectory {
     )
   }
 
-  /**
-   * Throws if a partition is here that `partitionLog` was not asked for. Its topic was synced
-   * before it was made, so metadata has been lost, or the partition comes from elsewhere.
-   */
-  checkAllClaimed(): void {
-    const [name] = this.#unclaimed
-    if (name === undefined) return
-    throw new OdradekError(
-      'DATA_DIRECTORY_MISMATCH',
-      `${join(this.path, name)} belongs to no topic that this broker knows. Restore ` +
-        `${join(this.path, METADATA_LOG)} from a copy, or move the partition's directory away.`,
-    )
-  }
-
+  /** The partitions that had a topic or records at the start, and have not been deleted since. */
   storedPartitions(): StoredPartition[] {
-    return Array.from(this.#unclaimed, (name) => {
-      const dash = name.lastIndexOf('-')
-      const { owner } = this.#logs.get(name)!
-      return { topic: name.slice(0, dash), partition: Number(name.slice(dash + 1)), owner }
-    })
+    return [...this.#stored.values()]
   }
 
-  deletePartition(topic: string, partition: number): Promise<void> {
-    return Promise.reject(new Error(`Deleting ${topic}-${partition} is not built yet.`))
+  /**
+   * Closes a partition's log and frees its name at once, and then removes its files. Never
+   * rejects: after a failure, the next start finishes the job or lists the partition as stored.
+   */
+  async deletePartition(topic: string, partition: number): Promise<void> {
+    const name = `${topic}-${partition}`
+    const log = this.#logs.get(name)
+    if (log === undefined || this.#isClosed) return
+    this.#logs.delete(name)
+    this.#stored.delete(name)
+    await this.#trash.discard(name, log.abandon())
   }
 
   /** The size of the volume, and what is left of it. Undefined in memory. */
@@ -157,8 +156,10 @@ export class DataDirectory {
 
   /** Writes what is queued, checkpoints every log, and gives up the directory. */
   async close(): Promise<void> {
-    await this.#context.checkpointer.stop()
-    await Promise.all(Array.from(this.#logs.values(), (log) => log.close()))
+    this.#isClosed = true
+    const closing = Array.from(this.#logs.values(), (log) => log.close())
+    await Promise.all([this.#context.checkpointer.stop(), ...closing])
+    await this.#trash.settle()
     await this.#context.openFiles.close()
     await this.#lock.release()
   }
@@ -169,12 +170,15 @@ export class DataDirectory {
     const logNames = names.filter((name) => name === METADATA_LOG || PARTITION_LOG.test(name))
     const holdsData = logNames.length > 0 || names.includes(KAFKA_IDENTITY_FILE)
     this.#identity = await establishIdentity(fileSystem, this.path, this.#identity, holdsData)
+    this.#trash.resume(names)
 
     const recoveries = new TaskLimiter(MAX_CONCURRENT_RECOVERIES)
     const recover = async (name: string): Promise<void> => {
       const log = await Log.recover(this.#contextOf(name), join(this.path, name))
       this.#logs.set(name, log)
-      if (name !== METADATA_LOG && !log.isBlank) this.#unclaimed.add(name)
+      const [, topic, partition] = PARTITION_LOG.exec(name) ?? []
+      if (topic === undefined || log.isBlank) return
+      this.#stored.set(name, { topic, partition: Number(partition), owner: log.owner })
     }
     // All must have ended before the lock can be given up.
     const outcomes = await Promise.allSettled(
@@ -187,7 +191,9 @@ export class DataDirectory {
   }
 
   #log(name: string): Log {
-    const log = this.#logs.get(name) ?? Log.create(this.#contextOf(name), join(this.path, name))
+    const log =
+      this.#logs.get(name) ??
+      Log.create(this.#contextOf(name), join(this.path, name), this.#trash.vacancyOf(name))
     this.#logs.set(name, log)
     return log
   }

@@ -5,7 +5,7 @@ import { readState, writeState } from './state-file.js'
 
 const IDENTITY_FILE = 'odradek.json'
 /** Raised by any change to the files that an older broker would misread. */
-const FORMAT_VERSION = 1
+const FORMAT_VERSION = 2
 
 /** Whose data a directory holds. It is fixed when the directory is first used. */
 export interface DirectoryIdentity {
@@ -53,9 +53,8 @@ export async function establishIdentity(
   }
   const { formatVersion, ...identity } = stored
   if (formatVersion !== FORMAT_VERSION) {
-    throw refuse(
-      `has format ${formatVersion}, but this broker reads ${FORMAT_VERSION}. Upgrade Odradek.`,
-    )
+    const remedy = formatVersion > FORMAT_VERSION ? 'Upgrade Odradek.' : 'Use a new directory.'
+    throw refuse(`has format ${formatVersion}, but this broker reads ${FORMAT_VERSION}. ${remedy}`)
   }
   if (identity.nodeId !== fresh.nodeId) {
     throw refuse(

@@ -54,6 +54,30 @@ export async function withFile<Result>(
   }
 }
 
+/** Makes an empty file, unless there is one of that name. */
+export function createFile(fileSystem: FileSystem, path: string): Promise<void> {
+  return withFile(fileSystem, path, { create: true }, async () => {})
+}
+
+/**
+ * Renames, also on a disk so full that the directory cannot take another name: it then removes
+ * the files that `findExpendable` lists, and tries once more.
+ */
+export async function renameMakingRoom(
+  fileSystem: FileSystem,
+  from: string,
+  to: string,
+  findExpendable: () => Promise<readonly string[]>,
+): Promise<void> {
+  try {
+    await fileSystem.rename(from, to)
+  } catch (error) {
+    if (!hasCode(error, 'ENOSPC', 'EDQUOT')) throw error
+    for (const path of await findExpendable()) await fileSystem.remove(path)
+    await fileSystem.rename(from, to)
+  }
+}
+
 /** A file's content, or undefined if there is no such file. */
 export async function readFile(fileSystem: FileSystem, path: string): Promise<Buffer | undefined> {
   try {

@@ -13,8 +13,16 @@ export interface LogContext {
   readonly openFiles: OpenFiles
   /** Caps the writes, and so the syncs, that run at once. */
   readonly writers: TaskLimiter
+  /** Caps the logs that apply retention at once. */
+  readonly retainers: TaskLimiter
+  /** Lets one log be compacted at a time, so that there is one map of keys. */
+  readonly cleaners: TaskLimiter
   readonly checkpointer: Checkpointer
   /** If false, bytes count as durable once the operating system has them. */
   readonly syncWrites: boolean
   readonly producerExpirationMs: number
+  /** The longest that retention may wait once it is due. */
+  readonly retentionCheckIntervalMs: number
+  /** The most memory that compaction may use to remember keys. */
+  readonly cleanerBufferBytes: number
 }

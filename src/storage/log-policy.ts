@@ -37,3 +37,8 @@ export const KEEP_EVERYTHING: LogPolicy = {
   maxCompactionLagMs: Infinity,
   minCleanableRatio: 0.5,
 }
+
+/** How long a segment takes writes. Compaction cannot begin on it before that ends. */
+export function maxSegmentAgeMs({ segmentMs, compacts, maxCompactionLagMs }: LogPolicy): number {
+  return compacts ? Math.min(segmentMs, maxCompactionLagMs) : segmentMs
+}

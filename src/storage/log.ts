@@ -1,17 +1,25 @@
 import { basename } from 'node:path'
+import { isDeepStrictEqual } from 'node:util'
 import { ErrorCode, KafkaError } from '../protocol/errors.js'
 import type { RecordBatch } from '../records/batch.js'
 import { corruptBatch } from '../records/errors.js'
-import { RecordCursor } from '../records/record-cursor.js'
-import { Queue } from '../runtime/queue.js'
 import { DamageError, isShortage, storageError } from './errors.js'
-import { LeaderEpochs, type EpochEnd } from './leader-epochs.js'
+import type { EpochEnd } from './leader-epochs.js'
 import type { LogContext } from './log-context.js'
 import { LogDirectory } from './log-directory.js'
 import type { LogOwner } from './log-owner.js'
 import { KEEP_EVERYTHING, type LogPolicy } from './log-policy.js'
-import { ProducerStates, type ProducerState } from './producer-states.js'
-import { emptyRead, type ReadLimits, type ReadResult } from './segment.js'
+import { findByTime, readBatches } from './log-reading.js'
+import { recoverLog } from './log-recovery.js'
+import { LogUpkeep } from './log-upkeep.js'
+import { LogWriter, type Group } from './log-writer.js'
+import { sizeOf } from './retention.js'
+import { NO_TIMESTAMP } from './segment-times.js'
+import type { ReadLimits, ReadResult } from './segment.js'
+import type { TimedOffset } from './time-search.js'
+import type { Vacate } from './trash.js'
+
+export type { TimedOffset }
 
 /** Learns what became of appended batches. It is never called from within `append`. */
 export interface LogListener {
@@ -23,40 +31,14 @@ export interface LogListener {
   onDiscarded(error: KafkaError): void
 }
 
-/** A record that was found by its time. */
-export interface TimedOffset {
-  readonly offset: number
-  readonly timestamp: number
-  readonly leaderEpoch: number
-}
-
-interface Unwritten {
-  readonly batch: RecordBatch
-  readonly producer: ProducerState | undefined
-}
-
-/** The batches of one write. */
-interface Group {
-  readonly baseOffset: number
-  readonly nextOffset: number
-  readonly chunks: readonly Buffer[]
-  readonly byteLength: number
-}
-
-/**
- * An append-only sequence of batches. Appending only decides and queues; one write at a time then
- * takes everything that is queued, so that one sync serves many requests.
- */
+/** A sequence of batches that grows at its end, and that its policy trims and compacts. */
 export class Log {
-  policy: LogPolicy = KEEP_EVERYTHING
-  listener: LogListener | undefined
   readonly #context: LogContext
   readonly #directory: LogDirectory
-  readonly #producers: ProducerStates
-  readonly #epochs = new LeaderEpochs()
-  readonly #unwritten = new Queue<Unwritten>()
-  #appendedOffset: number
-  #writing: Promise<void> | undefined
+  readonly #writer: LogWriter
+  readonly #upkeep: LogUpkeep
+  #policy = KEEP_EVERYTHING
+  #listener: LogListener | undefined
   /** Kept for one turn, in which the readers that were waiting for it take it from memory. */
   #justWritten: Group | undefined
   #failure: KafkaError | undefined
@@ -64,36 +46,62 @@ export class Log {
   #isClosed = false
   #reportedDamage: string | undefined
 
-  private constructor(context: LogContext, directory: LogDirectory, producers: ProducerStates) {
+  private constructor(context: LogContext, directory: LogDirectory, vacate?: Vacate) {
     this.#context = context
     this.#directory = directory
-    this.#producers = producers
-    this.#appendedOffset = directory.nextOffset
+    this.#upkeep = new LogUpkeep(context, directory, this, (bytes) => this.#noteGrowth(bytes))
+    this.#writer = new LogWriter(context, directory, vacate, {
+      policy: () => this.#policy,
+      failure: () => this.#failure,
+      onWritten: (group) => this.#onWritten(group),
+      onDiscarded: (cause) => this.#onDiscarded(cause),
+    })
+    directory.onBroken = (cause) => this.#goOffline(cause)
   }
 
-  /** An empty log, whose directory is made by its first write. */
-  static create(context: LogContext, path: string): Log {
-    const producers = new ProducerStates(context.clock, context.producerExpirationMs)
-    return new Log(context, new LogDirectory(context, path), producers)
+  /** An empty log, whose first write makes its directory, after `vacate` if a deleted one had it. */
+  static create(context: LogContext, path: string, vacate?: Vacate): Log {
+    return new Log(context, new LogDirectory(context, path), vacate)
   }
 
   /** Opens an existing directory, whatever ended its last use. Rejects if it is damaged. */
   static async recover(context: LogContext, path: string): Promise<Log> {
-    const directory = new LogDirectory(context, path)
-    const { producers, tailBytes } = await directory.recover()
-    const log = new Log(context, directory, producers)
-    if (tailBytes > 0) context.checkpointer.noteGrowth(log, tailBytes)
+    const found = await recoverLog(context, path)
+    const log = new Log(context, new LogDirectory(context, path, found))
+    if (found.tailBytes !== undefined) log.#noteGrowth(found.tailBytes)
     return log
   }
 
-  /** The first offset that the log holds. */
+  /** A change takes effect at once. Nothing is removed until it is first set. */
+  get policy(): LogPolicy {
+    return this.#policy
+  }
+
+  set policy(policy: LogPolicy) {
+    // A new policy aborts a compaction.
+    if (isDeepStrictEqual(policy, this.#policy)) return
+    this.#policy = policy
+    this.#upkeep.reviewSoon()
+  }
+
+  /** Without one, the log removes nothing by itself. */
+  get listener(): LogListener | undefined {
+    return this.#listener
+  }
+
+  set listener(listener: LogListener | undefined) {
+    this.#listener = listener
+    this.#upkeep.reviewSoon()
+  }
+
+  /** The first offset that may be read. It never falls, not even after a power cut. */
   get startOffset(): number {
-    return this.#directory.segments[0]?.baseOffset ?? 0
+    return this.#directory.startOffset
   }
 
   /** The offset that the next batch gets. */
   get appendedOffset(): number {
-    return this.#appendedOffset
+    return this.#writer.appendedOffset
   }
 
   /** Everything below this offset survives a power cut, and only that can be read. */
@@ -101,24 +109,34 @@ export class Log {
     return this.#directory.nextOffset
   }
 
-  /** The highest timestamp of a durable record, or -1. */
+  /** The highest timestamp of a durable record from the start offset on, or -1. */
   get maxTimestamp(): number {
-    return this.#directory.segments.reduce((max, each) => Math.max(max, each.maxTimestamp), -1)
+    const { segments } = this.#directory
+    return segments.reduce((max, { times }) => Math.max(max, times.maxLiveTimestamp), NO_TIMESTAMP)
   }
 
   /** The bytes of its segments. */
   get sizeBytes(): number {
-    return this.#directory.segments.reduce((sum, each) => sum + each.size, 0)
+    return sizeOf(this.#directory.segments)
   }
 
-  /** Why the log is offline, if it is. It stays so until the broker restarts. */
+  /** The newest leader epoch of any batch that was appended, or -1. */
+  get lastEpoch(): number {
+    return this.#directory.epochs.last
+  }
+
+  /** Why the log is offline until the broker restarts, or that it has been deleted. */
   get failure(): KafkaError | undefined {
     return this.#failure
   }
 
+  get owner(): LogOwner | undefined {
+    return this.#directory.owner
+  }
+
   /** Whether it has neither records nor a topic. */
   get isBlank(): boolean {
-    return this.#appendedOffset === 0 && this.#directory.owner === undefined
+    return this.appendedOffset === 0 && this.owner === undefined
   }
 
   /** Dedicates the log to a topic. Returns false if its files belong to another. */
@@ -126,24 +144,14 @@ export class Log {
     return (this.#directory.owner ??= owner).topicId === owner.topicId
   }
 
-  get owner(): LogOwner | undefined {
-    return this.#directory.owner
-  }
-
-  get lastEpoch(): number {
-    return this.#epochs.last
-  }
-
+  /** The newest epoch with batches that is at most `leaderEpoch`, and the offset after them. */
   endOfEpoch(leaderEpoch: number): EpochEnd | undefined {
-    return this.#epochs.endOf(leaderEpoch, this.#appendedOffset)
+    return this.#directory.epochs.endOf(leaderEpoch, this.appendedOffset)
   }
 
+  /** The leader epoch of the batch at `offset`, even if it is gone, or of the last before it. */
   epochAt(offset: number): number | undefined {
-    return this.#epochs.at(offset)
-  }
-
-  deleteBefore(offset: number): Promise<void> {
-    return Promise.reject(storageError(`Cannot delete before ${offset}.`, 'Not built yet.'))
+    return this.#directory.epochs.at(offset)
   }
 
   /**
@@ -152,21 +160,13 @@ export class Log {
    */
   append(batch: RecordBatch): number {
     this.#checkUsable()
-    const earlierOffset = this.#producers.check(batch)
-    if (earlierOffset !== undefined) return earlierOffset
-    const baseOffset = this.#appendedOffset
-    batch.baseOffset = baseOffset
-    this.#appendedOffset = batch.nextOffset
-    this.#epochs.note(batch.leaderEpoch, baseOffset)
-    this.#unwritten.push({ batch, producer: this.#producers.append(batch) })
-    this.#writing ??= this.#writeAll()
-    return baseOffset
+    return this.#writer.append(batch)
   }
 
-  /** Whole, verified batches from the one that holds `offset`, up to the end of their segment. */
+  /** Whole, verified batches from the first that reaches `offset`, up to the end of a segment. */
   async read(offset: number, limits: ReadLimits): Promise<ReadResult> {
     this.#checkUsable()
-    if (offset >= Math.min(limits.endOffset, this.durableOffset)) return emptyRead(offset)
+    if (offset < this.startOffset) throw this.#outOfRange(offset)
     const fresh = this.#justWritten
     if (
       fresh?.baseOffset === offset &&
@@ -177,46 +177,72 @@ export class Log {
       return { bytes: chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks), nextOffset }
     }
     try {
-      return await this.#directory.segmentAt(offset).read(offset, limits)
+      return await readBatches(this.#directory, offset, limits)
     } catch (error) {
       throw this.#readFailure(error)
     }
   }
 
-  /** The first durable record whose timestamp is at least `timestamp`. */
+  /** The first durable record from the start offset on whose timestamp is at least `timestamp`. */
   async findByTime(timestamp: number): Promise<TimedOffset | undefined> {
     this.#checkUsable()
-    const found = this.#directory.segments.find((segment) => segment.maxTimestamp >= timestamp)
-    if (found === undefined) return undefined
     try {
-      const batch = await this.#directory.segmentAt(found.baseOffset).findByTime(timestamp)
-      const { leaderEpoch } = batch
-      for (const cursor = new RecordCursor(batch); cursor.next();) {
-        if (cursor.timestamp < timestamp) continue
-        return { offset: cursor.offset, timestamp: cursor.timestamp, leaderEpoch }
-      }
-      return undefined
+      return await findByTime(this.#directory, timestamp)
     } catch (error) {
       throw this.#readFailure(error)
     }
   }
 
-  /** Moves the recovery point up to the durable offset. Never rejects; calls must not overlap. */
-  async checkpoint(): Promise<void> {
-    if (this.#failure !== undefined) return
+  /**
+   * Raises the start offset to `offset`, which is at most the durable one, and resolves when that
+   * is durable. The segments that lie wholly below it are removed next.
+   */
+  async deleteBefore(offset: number): Promise<void> {
+    this.#checkUsable()
+    if (!Number.isInteger(offset) || offset > this.durableOffset) throw this.#outOfRange(offset)
     try {
-      await this.#directory.checkpoint(this.#producers)
+      await this.#directory.raiseStart(offset)
     } catch (error) {
-      if (isShortage(error)) this.#warn(error, 'Could not write a checkpoint')
-      else this.#goOffline(error)
+      throw this.#failure ?? storageError(`Could not delete records of ${this.#name}.`, error)
     }
+    this.#noteGrowth(0)
+    this.#upkeep.reviewSoon()
   }
 
-  /** Refuses further work, writes what is queued, and checkpoints. */
+  /** Does the retention and compaction that are due, without waiting for their alarm. Never rejects. */
+  tidy(): Promise<void> {
+    return this.#upkeep.review()
+  }
+
+  /** Moves the recovery point up to the durable offset. Never rejects. */
+  async checkpoint(): Promise<void> {
+    await this.#directory.checkpoint().catch((error: unknown) => {
+      if (isShortage(error)) this.#warn(error, 'Could not write a checkpoint')
+    })
+  }
+
+  /** Refuses further work, aborts compaction, writes what is queued, and checkpoints. */
   async close(): Promise<void> {
     this.#isClosed = true
-    await this.#writing
+    await Promise.all([this.#upkeep.stop(), this.#writer.drained])
+    await this.#directory.settle()
     await this.#context.writers.run(() => this.checkpoint())
+  }
+
+  /**
+   * Ends the log at once, so that it can be deleted. Resolves when nothing uses its files any more,
+   * to whether it has any.
+   */
+  async abandon(): Promise<boolean> {
+    const listener = this.#listener
+    const message = `The partition ${this.#name} has been deleted.`
+    const failure = new KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, message)
+    this.#listener = undefined
+    this.#fail(failure)
+    this.#context.checkpointer.forget(this)
+    listener?.onDiscarded(failure)
+    await this.#upkeep.stop()
+    return this.#directory.abandon()
   }
 
   get #name(): string {
@@ -229,84 +255,49 @@ export class Log {
     throw new KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER, `The log ${this.#name} is closed.`)
   }
 
-  async #writeAll(): Promise<void> {
-    const { clock, writers } = this.#context
-    // Requests that have arrived in the same turn share the first write.
-    await new Promise<void>((resolve) => clock.defer(resolve))
-    while (this.#unwritten.length > 0) await writers.run(() => this.#writeOnce())
-    this.#writing = undefined
+  #noteGrowth(bytes: number): void {
+    if (this.#failure === undefined) this.#context.checkpointer.noteGrowth(this, bytes)
   }
 
-  async #writeOnce(): Promise<void> {
-    let group: Group
-    try {
-      if (this.#failure !== undefined) throw this.#failure
-      group = await this.#writeGroup()
-    } catch (error) {
-      await this.#discardUnwritten(error)
-      return
-    }
+  #onWritten(group: Group): void {
     this.#isShortOfRoom = false
     this.#justWritten = group
     this.#context.clock.defer(() => (this.#justWritten = undefined))
-    this.listener?.onDurable(group.byteLength)
-    this.#context.checkpointer.noteGrowth(this, group.byteLength)
+    this.#listener?.onDurable(group.byteLength)
+    this.#noteGrowth(group.byteLength)
+    if (group.beginsSegment) this.#upkeep.reviewSoon()
+    else this.#upkeep.reviewEventually()
   }
 
-  /** Writes the queued batches that fit one segment. Those queued meanwhile wait for the next. */
-  async #writeGroup(): Promise<Group> {
-    const firstBytes = this.#unwritten.at(0)!.batch.bytes.length
-    const segment =
-      this.#directory.segmentWithRoom(firstBytes, this.policy.segmentBytes) ??
-      (await this.#directory.roll())
-    const roomBytes = Math.max(firstBytes, this.policy.segmentBytes - segment.size)
-    const chunks: Buffer[] = []
-    let byteLength = 0
-    while (chunks.length < this.#unwritten.length) {
-      const { bytes } = this.#unwritten.at(chunks.length)!.batch
-      if (byteLength + bytes.length > roomBytes) break
-      chunks.push(bytes)
-      byteLength += bytes.length
-    }
-    const baseOffset = segment.nextOffset
-    await segment.write(chunks)
-    for (let left = chunks.length; left > 0; left--) {
-      const { batch, producer } = this.#unwritten.shift()!
-      segment.extend(batch)
-      this.#producers.markDurable(producer)
-    }
-    return { baseOffset, nextOffset: segment.nextOffset, chunks, byteLength }
-  }
-
-  async #discardUnwritten(cause: unknown): Promise<void> {
-    if (!isShortage(cause)) this.#goOffline(cause)
-    // Even offline: a restart would find these bytes in the page cache and take them for stored.
-    await this.#directory.segments
-      .at(-1)
-      ?.cutTail()
-      .catch((error: unknown) => {
-        // A file that cannot be opened for want of descriptors was not written to either.
-        if (!isShortage(error) || (cause as NodeJS.ErrnoException).syscall !== 'open') {
-          this.#goOffline(error)
-        }
-      })
-    this.#unwritten.takeAll()
-    this.#producers.discardAppended()
-    this.#appendedOffset = this.durableOffset
+  #onDiscarded(cause: unknown): void {
     if (this.#failure === undefined && !this.#isShortOfRoom) {
       this.#isShortOfRoom = true
       this.#warn(cause, 'Refusing writes until there is room')
+      this.#upkeep.reviewSoon()
     }
-    this.listener?.onDiscarded(
+    this.#listener?.onDiscarded(
       this.#failure ?? storageError(`The broker has no room to write to ${this.#name}.`, cause),
     )
+  }
+
+  #fail(failure: KafkaError): void {
+    this.#failure = failure
+    this.#directory.refuseChanges(failure)
+    void this.#upkeep.stop()
   }
 
   #goOffline(cause: unknown): void {
     if (this.#failure !== undefined) return
     const what = `The log ${this.#name} is offline. Check the broker's disk, then restart it.`
-    this.#failure = storageError(what, cause)
+    this.#fail(storageError(what, cause))
     this.#context.logger.error({ path: this.#directory.path, err: cause }, 'A log went offline')
+  }
+
+  #outOfRange(offset: number): KafkaError {
+    return new KafkaError(
+      ErrorCode.OFFSET_OUT_OF_RANGE,
+      `Offset ${offset} is outside ${this.#name}, which runs from ${this.startOffset} to ${this.durableOffset}.`,
+    )
   }
 
   #readFailure(error: unknown): KafkaError {

@@ -37,6 +37,12 @@ export class OpenFiles {
     }
   }
 
+  /** Closes a file that is not in use, so that its space is freed and its path can be another's. */
+  async forget(path: string): Promise<void> {
+    const entry = this.#entries.get(path)
+    if (entry !== undefined) await this.#close(path, entry)
+  }
+
   /** Closes every file, each once it is no longer in use. */
   async close(): Promise<void> {
     this.#maxOpen = 0
@@ -54,14 +60,14 @@ export class OpenFiles {
   #closeSurplus(): void {
     if (this.#entries.size > this.#maxOpen) {
       for (const [path, entry] of this.#entries) {
-        if (entry.users === 0) this.#close(path, entry)
+        if (entry.users === 0) void this.#close(path, entry)
         if (this.#entries.size <= this.#maxOpen) break
       }
     }
     if (this.#entries.size === 0) this.#onEmpty()
   }
 
-  #close(path: string, entry: Entry): void {
+  #close(path: string, entry: Entry): Promise<void> {
     this.#entries.delete(path)
     const closing: Promise<void> = entry.file
       .then((file) => file.close())
@@ -69,5 +75,6 @@ export class OpenFiles {
       .catch(() => {})
       .finally(() => this.#closing.delete(closing))
     this.#closing.add(closing)
+    return closing
   }
 }

@@ -104,6 +104,12 @@ export class ProducerStates {
     if (this.#appended.get(state.id) === state) this.#appended.delete(state.id)
   }
 
+  /** Whether `batch` is the last durable one of a producer that has not expired. */
+  isLatest({ producerId, baseOffset }: RecordBatch): boolean {
+    this.#expire()
+    return this.#durable.get(producerId)?.batches.at(-1)?.[2] === baseOffset
+  }
+
   /** Forgets every batch that is not durable. */
   discardAppended(): void {
     this.#appended.clear()

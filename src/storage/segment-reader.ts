@@ -1,5 +1,6 @@
 // Reads batches from a segment's file without trusting what it holds.
 
+import { readInt64 } from '../protocol/reader.js'
 import {
   BATCH_HEADER_BYTES,
   CURRENT_MAGIC,
@@ -10,27 +11,37 @@ import { readFully } from './file-access.js'
 import type { File } from './file-system.js'
 import type { BatchStart } from './sparse-index.js'
 
+/** A batch starts with its offset. */
+const OFFSET_BYTES = 8
+
 /** Steps through the batches of a file, reading a stretch at a time. */
 export class SegmentReader {
-  /** The offset at which the next batch must start. */
+  /** The offset at which the next batch starts, unless there is a gap. */
   offset: number
   /** Where in the file the next batch starts. */
   position: number
   readonly #file: File
   readonly #endPosition: number
+  readonly #gapsEndOffset: number | undefined
   #buffer: Buffer = Buffer.alloc(0)
   #bufferPosition = 0
 
-  constructor(file: File, start: BatchStart, endPosition: number) {
+  /** @param gapsEndOffset Where the segment ends, if its offsets may have gaps. */
+  constructor(file: File, start: BatchStart, endPosition: number, gapsEndOffset?: number) {
     this.#file = file
     this.offset = start.offset
     this.position = start.position
     this.#endPosition = endPosition
+    this.#gapsEndOffset = gapsEndOffset
+  }
+
+  get isAtEnd(): boolean {
+    return this.position === this.#endPosition
   }
 
   /** Reads `wantedBytes` from the next batch on, or as many as there are. */
   async readAhead(wantedBytes: number): Promise<void> {
-    const byteLength = Math.min(wantedBytes, this.#endPosition - this.position)
+    const byteLength = Math.min(wantedBytes + OFFSET_BYTES, this.#endPosition - this.position)
     this.#buffer = await readFully(this.#file, this.position, byteLength)
     this.#bufferPosition = this.position
   }
@@ -42,7 +53,8 @@ export class SegmentReader {
     const size = declaredBatchSize(this.#buffer, start)
     if (size < BATCH_HEADER_BYTES || start + size > this.#buffer.length) return undefined
     const batch = new RecordBatch(this.#buffer.subarray(start, start + size))
-    return this.#isExpected(batch) ? batch : undefined
+    if (!this.#isExpected(batch)) return undefined
+    return batch.baseOffset === this.offset || this.#endsBeforeNext(batch) ? batch : undefined
   }
 
   /** Moves past the batch that `peek` returned. */
@@ -88,7 +100,18 @@ export class SegmentReader {
 
   /** The checksum covers neither the offset nor the format. */
   #isExpected(header: RecordBatch): boolean {
-    return header.baseOffset === this.offset && header.magic === CURRENT_MAGIC
+    if (header.magic !== CURRENT_MAGIC) return false
+    if (this.#gapsEndOffset === undefined) return header.baseOffset === this.offset
+    return header.baseOffset >= this.offset && header.nextOffset <= this.#gapsEndOffset
+  }
+
+  /** An offset that damage has raised looks like a gap, and would make readers skip records. */
+  #endsBeforeNext(batch: RecordBatch): boolean {
+    const end = this.position + batch.bytes.length
+    if (end === this.#endPosition) return true
+    const next = end - this.#bufferPosition
+    if (next + OFFSET_BYTES > this.#buffer.length) return false
+    return batch.nextOffset <= readInt64(this.#buffer, next)
   }
 
   /** Reads `wantedBytes`, or more if the next batch needs it. Returns whether there is one. */
@@ -97,7 +120,7 @@ export class SegmentReader {
     if (this.#buffer.length < BATCH_HEADER_BYTES) return false
     const header = new RecordBatch(this.#buffer)
     if (!this.#isExpected(header) || this.position + header.size > this.#endPosition) return false
-    if (header.size > this.#buffer.length) await this.readAhead(header.size)
+    if (header.size > Math.max(wantedBytes, BATCH_HEADER_BYTES)) await this.readAhead(header.size)
     return this.peek() !== undefined
   }
 }

@@ -1,16 +1,17 @@
-import { dirname, join } from 'node:path'
+import { dirname } from 'node:path'
 import type { RecordBatch } from '../records/batch.js'
 import { crc32c } from '../records/crc32c.js'
 import { MIB } from '../runtime/byte-size.js'
 import { DamageError, isShortage } from './errors.js'
-import { readFile, withFile, writeFully } from './file-access.js'
+import { writeFully } from './file-access.js'
 import type { File } from './file-system.js'
 import type { LogContext } from './log-context.js'
+import { SegmentFiles } from './segment-files.js'
+import type { SegmentName } from './segment-names.js'
 import { SegmentReader } from './segment-reader.js'
+import { SegmentTimes } from './segment-times.js'
 import { INDEX_INTERVAL_BYTES, SparseIndex, type BatchStart } from './sparse-index.js'
 
-const OFFSET_DIGITS = 20
-const SEGMENT_NAME = /^\d{20}\.log$/
 const SCAN_BYTES = MIB
 const NO_BYTES = Buffer.alloc(0)
 
@@ -19,14 +20,15 @@ export const SEGMENT_REMEDY =
   "Restore it from a copy, or move the partition's directory away to give up its records."
 
 /** What a checkpoint remembers of a segment, so that a restart need not read it. */
-export interface SegmentSummary {
-  readonly baseOffset: number
-  readonly nextOffset: number
-  readonly size: number
-  readonly maxTimestamp: number
-  readonly indexBytes: number
-  readonly indexChecksum: number
-}
+export type SegmentSummary = readonly [
+  baseOffset: number,
+  generation: number,
+  nextOffset: number,
+  size: number,
+  indexBytes: number,
+  indexChecksum: number,
+  ...times: (number | null)[],
+]
 
 /** How much a read may return. */
 export interface ReadLimits {
@@ -40,119 +42,133 @@ export interface ReadLimits {
 /** What a read returns. */
 export interface ReadResult {
   readonly bytes: Buffer
-  /** Where the next read should start. */
+  /** Where the next read should start. It passes gaps, so it may advance without any bytes. */
   readonly nextOffset: number
 }
 
-/** The result of a read at `offset` that returns nothing. */
+/** A read that returns nothing, and after which the next starts at `offset`. */
 export function emptyRead(offset: number): ReadResult {
   return { bytes: NO_BYTES, nextOffset: offset }
 }
 
-/** The base offsets of the segments among a directory's names, in order. */
-export function segmentOffsets(names: readonly string[]): number[] {
-  return names
-    .filter((name) => SEGMENT_NAME.test(name))
-    .map((name) => Number.parseInt(name))
-    .sort((first, second) => first - second)
-}
-
 /** One `.log` file, byte for byte as Kafka writes it, and its index. */
 export class Segment {
-  readonly path: string
+  readonly name: SegmentName
   readonly baseOffset: number
+  readonly files: SegmentFiles
+  readonly times: SegmentTimes
+  /** Where its successor starts. */
   nextOffset: number
   /** The bytes of whole, written batches. The file is longer while a write is under way. */
   size: number
-  maxTimestamp: number
+  /** No write begins on a segment that is `closing`, and none is under way on a `sealed` one. */
+  state: 'open' | 'closing' | 'sealed'
   readonly #context: LogContext
-  readonly #indexPath: string
-  #saved: SegmentSummary
+  /** The segment's size when its index was last stored, and what was stored. */
+  #saved: { readonly size: number; readonly indexBytes: number; readonly indexChecksum: number }
   #index: SparseIndex | undefined
   #loadingIndex: Promise<SparseIndex> | undefined
   /** Most reads start where the one before ended, and so need no search. */
-  #lastReadEnd: BatchStart | undefined
+  #lastReadEnd: BatchStart
 
   /** Without `summary`, the segment counts as empty. */
-  constructor(
-    context: LogContext,
-    directory: string,
-    baseOffset: number,
-    summary?: SegmentSummary,
-  ) {
-    const stem = join(directory, String(baseOffset).padStart(OFFSET_DIGITS, '0'))
+  constructor(context: LogContext, directory: string, name: SegmentName, summary?: SegmentSummary) {
+    const { baseOffset } = name
+    const [, , nextOffset = baseOffset, size = 0, indexBytes = 0, indexChecksum = 0, ...times] =
+      summary ?? []
     this.#context = context
-    this.path = `${stem}.log`
-    this.#indexPath = `${stem}.sparse`
+    this.name = name
     this.baseOffset = baseOffset
-    this.#saved = summary ?? {
-      baseOffset,
-      nextOffset: baseOffset,
-      size: 0,
-      maxTimestamp: -1,
-      indexBytes: 0,
-      indexChecksum: 0,
-    }
-    this.nextOffset = this.#saved.nextOffset
-    this.size = this.#saved.size
-    this.maxTimestamp = this.#saved.maxTimestamp
-    if (this.#saved.indexBytes === 0) this.#index = new SparseIndex(baseOffset)
+    this.files = new SegmentFiles(context, directory, name)
+    this.times = new SegmentTimes(times)
+    this.nextOffset = nextOffset
+    this.size = size
+    this.state = name.generation === 0 ? 'open' : 'sealed'
+    this.#saved = { size, indexBytes, indexChecksum }
+    this.#lastReadEnd = { offset: baseOffset, position: 0 }
+    if (indexBytes === 0) this.#index = new SparseIndex(baseOffset)
+  }
+
+  get path(): string {
+    return this.files.path
+  }
+
+  /** The segment as it is now, or undefined if that takes `summarize`. */
+  get summary(): SegmentSummary | undefined {
+    const { size, indexBytes, indexChecksum } = this.#saved
+    return size === this.size ? this.#describe(indexBytes, indexChecksum) : undefined
   }
 
   /** Writes batches after the last. They become part of the segment through `extend`. */
   write(chunks: readonly Uint8Array[]): Promise<void> {
-    return this.#use((file) => writeFully(file, chunks, this.size))
+    return this.files.use((file) => writeFully(file, chunks, this.size))
   }
 
   /** Takes in the batch that follows the last one in the file. The index must be loaded. */
-  extend(batch: RecordBatch): void {
-    this.#index!.note(this.nextOffset, this.size, this.maxTimestamp)
+  extend(batch: RecordBatch, nowMs: number): void {
+    this.#index!.note(this.nextOffset, this.size, this.times.maxTimestamp)
     this.nextOffset = batch.nextOffset
     this.size += batch.bytes.length
-    this.maxTimestamp = Math.max(this.maxTimestamp, batch.maxTimestamp)
+    this.times.note(batch, nowMs)
+  }
+
+  /** The compacted segment `name`, with the batches that this one has taken in. */
+  renamed(name: Required<SegmentName>): Segment {
+    const segment = new Segment(this.#context, dirname(this.path), name, this.#describe(0, 0))
+    segment.nextOffset = name.endOffset
+    segment.#saved = this.#saved
+    segment.#index = this.#index
+    return segment
   }
 
   /** Takes in the intact batches that the file holds past `size`. Returns the file's size. */
   recover(onBatch: (batch: RecordBatch) => void): Promise<number> {
-    return this.#use(async (file) => {
+    return this.files.use(async (file) => {
       const fileSize = await file.size()
       if (fileSize < this.size) {
         const problem = `it has ${fileSize} bytes, but ${this.size} were synced`
         throw new DamageError(this.path, problem, SEGMENT_REMEDY)
       }
+      await this.#loadIndex(file)
       await this.#scan(file, fileSize, onBatch)
+      // Compaction may have removed the batches at a segment's end.
+      this.nextOffset = this.name.endOffset ?? this.nextOffset
       return fileSize
     })
   }
 
   /** Durably removes whatever the file holds past `size`. */
   cutTail(): Promise<void> {
-    return this.#use(async (file) => {
+    return this.files.use(async (file) => {
       await file.truncate(this.size)
       await file.sync()
     })
   }
 
   sync(): Promise<void> {
-    return this.#use((file) => file.sync())
+    return this.files.use((file) => file.sync())
   }
 
-  /** Whole, verified batches, from the one that holds `offset`. */
-  async read(offset: number, limits: ReadLimits): Promise<ReadResult> {
+  /** Whole, verified batches, from the first that reaches `offset`. */
+  read(offset: number, limits: ReadLimits): Promise<ReadResult> {
     const { endOffset, maxBytes, atLeastOneBatch } = limits
-    const start =
-      this.#lastReadEnd?.offset === offset
-        ? this.#lastReadEnd
-        : (await this.loadIndex()).startForOffset(offset)
-    return this.#use(async (file) => {
-      const reader = new SegmentReader(file, start, this.size)
+    return this.files.use(async (file) => {
+      const start =
+        this.#lastReadEnd.offset === offset
+          ? this.#lastReadEnd
+          : (await this.#loadIndex(file)).startForOffset(offset)
+      const reader = this.#readerAt(file, start, this.size)
       const isEarlier = (batch: RecordBatch): boolean => batch.nextOffset <= offset
       // If the wanted batch is within `maxBytes`, this one read holds all of it.
       await reader.readAhead(maxBytes + (start.offset === offset ? 0 : INDEX_INTERVAL_BYTES))
       let batch = reader.skipBuffered(isEarlier)
+      if (atLeastOneBatch) batch ??= await reader.skipWhile(0, isEarlier)
+      if (reader.isAtEnd && this.name.generation > 0) {
+        return emptyRead(Math.min(this.nextOffset, endOffset))
+      }
       if (batch === undefined && !atLeastOneBatch) return emptyRead(offset)
-      batch ??= await reader.skipWhile(0, isEarlier)
       if (!batch?.hasValidChecksum()) throw this.damagedAt(reader.position)
+      const gapEnd = Math.min(batch.baseOffset, endOffset)
       const first = reader.position
       const end = first + Math.max(maxBytes, atLeastOneBatch ? batch.bytes.length : 0)
       while (batch && batch.nextOffset <= endOffset && reader.position + batch.size <= end) {
@@ -162,45 +178,40 @@ export class Segment {
         batch = reader.peek()
       }
       this.#lastReadEnd = { offset: reader.offset, position: reader.position }
-      return { bytes: reader.bytesSince(first), nextOffset: Math.max(offset, reader.offset) }
+      const nextOffset = Math.max(offset, gapEnd, reader.offset)
+      return { bytes: reader.bytesSince(first), nextOffset }
     })
   }
 
-  /** The first batch with a record at or after `timestamp`, which is at most `maxTimestamp`. */
-  async findByTime(timestamp: number): Promise<RecordBatch> {
-    const start = (await this.loadIndex()).startForTime(timestamp)
-    return this.#use(async (file) => {
-      const reader = new SegmentReader(file, start, this.size)
-      const isEarlier = (batch: RecordBatch): boolean =>
-        batch.maxTimestamp < timestamp && batch.hasValidChecksum()
-      const batch = await reader.skipWhile(2 * INDEX_INTERVAL_BYTES, isEarlier)
-      if (!batch?.hasValidChecksum()) throw this.damagedAt(reader.position)
-      return batch
+  /**
+   * Shows `visit` the verified batches that reach `offset`, until it returns false. It may leave
+   * out those that come before the first record at or after `timestamp`.
+   */
+  search(offset: number, timestamp: number, visit: (batch: RecordBatch) => boolean): Promise<void> {
+    return this.files.use(async (file) => {
+      const index = await this.#loadIndex(file)
+      const byOffset = index.startForOffset(offset)
+      const byTime = index.startForTime(timestamp)
+      const start = byOffset.position > byTime.position ? byOffset : byTime
+      const reader = this.#readerAt(file, start, this.size)
+      const last = await reader.skipWhile(
+        2 * INDEX_INTERVAL_BYTES,
+        (batch) => batch.nextOffset <= offset || (batch.hasValidChecksum() && visit(batch)),
+      )
+      if (!reader.isAtEnd && !last?.hasValidChecksum()) throw this.damagedAt(reader.position)
     })
   }
 
   /** Describes the segment as it is at the call, once the index of that much is stored. */
   async summarize(): Promise<SegmentSummary> {
-    const { baseOffset, nextOffset, size, maxTimestamp } = this
-    if (size === this.#saved.size) return this.#saved
+    const { size, summary } = this
+    if (summary !== undefined) return summary
     const { bytes } = this.#index!
-    await this.#storeIndex(bytes, this.#saved.indexBytes)
-    const index = { indexBytes: bytes.length, indexChecksum: crc32c(bytes) }
-    return (this.#saved = { baseOffset, nextOffset, size, maxTimestamp, ...index })
-  }
-
-  /** Brings the index into memory, from its file or, failing that, from the batches. */
-  async loadIndex(): Promise<SparseIndex> {
-    if (this.#index !== undefined) return this.#index
-    try {
-      this.#index = await (this.#loadingIndex ??= this.#readIndex())
-      this.#loadingIndex = undefined
-      return this.#index
-    } catch (error) {
-      // Damage does not heal, and finding it again would take another scan.
-      if (!(error instanceof DamageError)) this.#loadingIndex = undefined
-      throw error
-    }
+    const saved = { size, indexBytes: bytes.length, indexChecksum: crc32c(bytes) }
+    const described = this.#describe(saved.indexBytes, saved.indexChecksum)
+    await this.files.storeIndex(bytes, this.#saved.indexBytes)
+    this.#saved = saved
+    return described
   }
 
   /** Frees the index of a segment that will not grow, if it can be loaded again. */
@@ -217,45 +228,64 @@ export class Segment {
     )
   }
 
+  #describe(indexBytes: number, indexChecksum: number): SegmentSummary {
+    const { baseOffset, name, nextOffset, size, times } = this
+    return [
+      baseOffset,
+      name.generation,
+      nextOffset,
+      size,
+      indexBytes,
+      indexChecksum,
+      ...times.stored,
+    ]
+  }
+
+  #readerAt(file: File, start: BatchStart, endPosition: number): SegmentReader {
+    return new SegmentReader(file, start, endPosition, this.name.endOffset)
+  }
+
   async #scan(file: File, end: number, onBatch: (batch: RecordBatch) => void): Promise<void> {
+    const nowMs = this.#context.clock.now()
     const start = { offset: this.nextOffset, position: this.size }
-    await new SegmentReader(file, start, end).skipWhile(SCAN_BYTES, (batch) => {
+    await this.#readerAt(file, start, end).skipWhile(SCAN_BYTES, (batch) => {
       if (!batch.hasValidChecksum()) return false
-      this.extend(batch)
+      this.extend(batch, nowMs)
       onBatch(batch)
       return true
     })
   }
 
-  async #readIndex(): Promise<SparseIndex> {
-    const { fileSystem, logger } = this.#context
+  /** Brings the index into memory, from its file or, failing that, from the batches. */
+  async #loadIndex(file: File): Promise<SparseIndex> {
+    if (this.#index !== undefined) return this.#index
+    try {
+      this.#index = await (this.#loadingIndex ??= this.#readIndex(file))
+      this.#loadingIndex = undefined
+      return this.#index
+    } catch (error) {
+      // Damage does not heal, and finding it again would take another scan.
+      if (!(error instanceof DamageError)) this.#loadingIndex = undefined
+      throw error
+    }
+  }
+
+  async #readIndex(file: File): Promise<SparseIndex> {
     const { indexBytes, indexChecksum } = this.#saved
-    const stored = (await readFile(fileSystem, this.#indexPath))?.subarray(0, indexBytes)
+    const stored = (await this.files.readIndex())?.subarray(0, indexBytes)
     if (stored?.length === indexBytes && crc32c(stored) === indexChecksum) {
       return new SparseIndex(this.baseOffset, stored)
     }
-    logger.warn({ path: this.#indexPath }, 'Rebuilding an index that is missing or damaged')
-    const rescanned = new Segment(this.#context, dirname(this.path), this.baseOffset)
-    await this.#use((file) => rescanned.#scan(file, this.size, () => {}))
+    const path = this.files.indexPath
+    this.#context.logger.warn({ path }, 'Rebuilding an index that is missing or damaged')
+    const rescanned = new Segment(this.#context, dirname(this.path), this.name)
+    await rescanned.#scan(file, this.size, () => {})
     if (rescanned.size < this.size) throw this.damagedAt(rescanned.size)
-    const index = await rescanned.loadIndex()
-    await this.#storeIndex(index.bytes, 0).catch((error: unknown) => {
+    const index = rescanned.#index!
+    await this.files.storeIndex(index.bytes, 0).catch((error: unknown) => {
       // A full disk must not stop reads.
       if (!isShortage(error)) throw error
     })
     return index
-  }
-
-  async #storeIndex(bytes: Buffer, from: number): Promise<void> {
-    if (bytes.length === from) return
-    const options = { create: true, writeThrough: true }
-    await withFile(this.#context.fileSystem, this.#indexPath, options, (file) =>
-      writeFully(file, [bytes.subarray(from)], from),
-    )
-  }
-
-  #use<Result>(action: (file: File) => Promise<Result>): Promise<Result> {
-    const { openFiles, syncWrites } = this.#context
-    return openFiles.use(this.path, { writeThrough: syncWrites }, action)
   }
 }

@@ -5,14 +5,14 @@ import { DamageError } from './errors.js'
 import { readFile, replaceFile } from './file-access.js'
 import type { FileSystem } from './file-system.js'
 
-function checksumOf(content: unknown): number {
-  return crc32c(Buffer.from(JSON.stringify(content)))
+function checksumOf(json: string): number {
+  return crc32c(Buffer.from(json))
 }
 
 /** Stores `content` durably. A crash leaves either it or what was stored before. */
 export function writeState(fileSystem: FileSystem, path: string, content: object): Promise<void> {
-  const text = JSON.stringify({ checksum: checksumOf(content), content })
-  return replaceFile(fileSystem, path, `${text}\n`)
+  const json = JSON.stringify(content)
+  return replaceFile(fileSystem, path, `{"checksum":${checksumOf(json)},"content":${json}}\n`)
 }
 
 /** What {@link writeState} stored, or undefined if nothing. Damage is reported with `remedy`. */
@@ -25,7 +25,7 @@ export async function readState<Content>(
   if (bytes === undefined) return undefined
   try {
     const stored = JSON.parse(bytes.toString()) as { checksum: number; content: Content }
-    if (stored.checksum === checksumOf(stored.content)) return stored.content
+    if (stored.checksum === checksumOf(JSON.stringify(stored.content))) return stored.content
   } catch {
     throw new DamageError(path, 'it is not the JSON that was written', remedy)
   }

@@ -43,8 +43,8 @@ test('refuses another node id, and gives up its lock when it does', async () => 
 test('refuses a newer format', async () => {
   const disk = new SimulatedDisk()
   await (await openDirectory(disk.mount())).close()
-  await writeState(disk.mount(), '/data/odradek.json', { formatVersion: 2 })
-  await expect(openDirectory(disk.mount())).rejects.toThrow(/has format 2.*Upgrade/)
+  await writeState(disk.mount(), '/data/odradek.json', { formatVersion: 3 })
+  await expect(openDirectory(disk.mount())).rejects.toThrow(/has format 3.*Upgrade/)
 })
 
 test('refuses logs that it has no identity for', async () => {
@@ -60,7 +60,7 @@ test("does not give one topic's files to another of the same name", async () => 
   await (await openLog(disk)).write(batchOf(['a']))
   disk.cutPower()
   expect(String(disk.contentOf(`${LOG_PATH}/partition.metadata`))).toBe(
-    'version: 0\ntopic_id: topic-id\ncreated_in_version: 3\n',
+    'version: 0\ntopic_id: topic-id\ncluster_id: cluster\ncreated_in_version: 3\n',
   )
   const directory = await openDirectory(disk.mount())
   expect(() => directory.partitionLog('orders', 0, { ...OWNER, topicId: 'other' })).toThrow(

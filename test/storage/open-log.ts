@@ -3,7 +3,7 @@ import { DataDirectory } from '../../src/storage/data-directory.js'
 import { valuesIn } from './batches.js'
 
 export const LOG_PATH = '/data/orders-0'
-export const OWNER = { topicId: 'topic-id', createdInVersion: 3 }
+export const OWNER = { topicId: 'topic-id', clusterId: 'cluster', createdInVersion: 3 }
 export const FIRST_SEGMENT = `${LOG_PATH}/00000000000000000000.log`
 /** Matches the segments of partitions, and not that of the metadata. */
 export const SEGMENTS = /-\d+\/\d+\.log$/
@@ -38,6 +38,9 @@ export function openDirectory(fileSystem, options = {}) {
 export function writerFor(log) {
   let waiting = []
   log.listener = {
+    get highWatermark() {
+      return log.durableOffset
+    },
     onDurable() {
       for (const { end, resolve } of waiting) if (end <= log.durableOffset) resolve()
       waiting = waiting.filter(({ end }) => end > log.durableOffset)
@@ -72,7 +75,7 @@ export function readAt(log, offset, limits = {}) {
 /** Every value in a log. */
 export async function readAll(log) {
   const values = []
-  for (let offset = 0; offset < log.durableOffset;) {
+  for (let offset = log.startOffset; offset < log.durableOffset;) {
     const { bytes, nextOffset } = await readAt(log, offset)
     values.push(...valuesIn(bytes))
     offset = nextOffset

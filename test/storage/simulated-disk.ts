@@ -39,9 +39,10 @@ class Content {
 class Names {
   entries = new Map()
 
+  /** A change without a node is a removal. */
   apply({ name, node, from }) {
     this.entries.delete(from)
-    this.entries.set(name, node)
+    if (node !== undefined) this.entries.set(name, node)
   }
 }
 
@@ -85,7 +86,7 @@ export class SimulatedDisk {
   steps = []
   /** Writes take at most this many bytes at a time. */
   maxWriteBytes = Infinity
-  /** Writes fail with ENOSPC once they have used this up. */
+  /** Writes fail with ENOSPC once they have used this up. Removing a file gives its bytes back. */
   freeBytes = Infinity
   openFiles = 0
   #root = new Node(Names)
@@ -124,7 +125,7 @@ export class SimulatedDisk {
     })
   }
 
-  /** Calls `action` before each matching step, which waits for it. Returns a way to stop that. */
+  /** Calls `action(step)` before each matching step, which waits for it. Returns a way to stop that. */
   trap(kind, pathPattern, action) {
     const trap = { kind, pathPattern, action }
     this.#traps.add(trap)
@@ -193,7 +194,7 @@ export class SimulatedDisk {
       await nextTurn()
       for (const trap of [...this.#traps]) {
         const matches = [kind, 'any'].includes(trap.kind) && trap.pathPattern.test(path)
-        if (matches && life === this.#life) await trap.action()
+        if (matches && life === this.#life) await trap.action({ kind, path, ...details })
       }
       checkAlive()
     }
@@ -208,7 +209,7 @@ export class SimulatedDisk {
     const exists = (path) => this.#find(dirname(path)).cached.entries.has(basename(path))
     return {
       open: async (path, { create = false, writeThrough = false } = {}) => {
-        await step('open', path)
+        await step('open', path, { create })
         if (create && !exists(path)) add(path, Content)
         return this.#open(path, writeThrough, step, sync)
       },
@@ -223,6 +224,12 @@ export class SimulatedDisk {
         await step('rename', to)
         const node = this.#find(from)
         this.#find(dirname(to)).change({ name: basename(to), node, from: basename(from) })
+      },
+      remove: async (path) => {
+        await step('remove', path)
+        if (!exists(path)) return
+        this.freeBytes += this.#find(path).cached.size ?? 0
+        this.#find(dirname(path)).change({ from: basename(path) })
       },
       tryLock: async (path) => {
         if (this.#locks.has(path)) return undefined

@@ -12,6 +12,8 @@ export interface Codec {
   compressOffThread(bytes: Buffer): Promise<Buffer>
   /** Throws rather than produce more than `maxBytes`. */
   decompress(bytes: Buffer, maxBytes: number): Buffer
+  /** The same, on Node's thread pool. */
+  decompressOffThread(bytes: Buffer, maxBytes: number): Promise<Buffer>
 }
 
 /** The error for data that would decompress to more than is allowed. */
@@ -29,15 +31,14 @@ export interface Piece {
 }
 
 /**
- * Decompresses a series of pieces with a library that has no output cap of its own.
- * `measure` returns the piece that starts a buffer; nothing is decompressed until all are measured.
+ * Splits data for a library that has no output cap of its own, and throws if the pieces could
+ * pass `maxBytes`. `measure` returns the piece that starts a buffer.
  */
-export function decompressPieces(
+export function splitPieces(
   bytes: Buffer,
   maxBytes: number,
   measure: (rest: Buffer) => Piece,
-  decompress: (piece: Buffer) => Buffer,
-): Buffer {
+): Buffer[] {
   const pieces: Buffer[] = []
   let outputBytes = 0
   for (let position = 0; position < bytes.length;) {
@@ -48,7 +49,27 @@ export function decompressPieces(
     pieces.push(piece.bytes)
     position += piece.bytes.length
   }
-  return pieces.length === 1 ? decompress(bytes) : Buffer.concat(pieces.map(decompress))
+  return pieces
+}
+
+function joined(parts: readonly Buffer[]): Buffer {
+  return parts.length === 1 ? parts[0]! : Buffer.concat(parts)
+}
+
+/** Both ways to decompress a format that `split` cuts into pieces which a library takes. */
+export function piecewise(
+  split: (bytes: Buffer, maxBytes: number) => Buffer[],
+  decompress: (piece: Buffer) => Buffer,
+  decompressOffThread: (piece: Buffer) => Promise<Buffer>,
+): Pick<Codec, 'decompress' | 'decompressOffThread'> {
+  return {
+    decompress: (bytes, maxBytes) => joined(split(bytes, maxBytes).map(decompress)),
+    async decompressOffThread(bytes, maxBytes) {
+      const parts: Buffer[] = []
+      for (const piece of split(bytes, maxBytes)) parts.push(await decompressOffThread(piece))
+      return joined(parts)
+    },
+  }
 }
 
 const MIN_PIECE_COST_BYTES = 1024

@@ -4,6 +4,14 @@ import { KIB } from '../../runtime/byte-size.js'
 import { decompressedTooLarge, type Codec } from './codec.js'
 
 const gzipOffThread = promisify(zlib.gzip)
+const gunzipOffThread = promisify(zlib.gunzip)
+/** Each chunk of output is a round trip to the thread pool. */
+const GUNZIP_CHUNK_BYTES = 256 * KIB
+
+function rethrow(error: unknown, maxBytes: number): never {
+  const { code } = error as NodeJS.ErrnoException
+  throw code === 'ERR_BUFFER_TOO_LARGE' ? decompressedTooLarge(maxBytes) : error
+}
 
 export const gzip: Codec = {
   id: 1,
@@ -16,8 +24,11 @@ export const gzip: Codec = {
     try {
       return zlib.gunzipSync(bytes, { maxOutputLength: maxBytes })
     } catch (error) {
-      const { code } = error as NodeJS.ErrnoException
-      throw code === 'ERR_BUFFER_TOO_LARGE' ? decompressedTooLarge(maxBytes) : error
+      return rethrow(error, maxBytes)
     }
   },
+  decompressOffThread: (bytes, maxBytes) =>
+    gunzipOffThread(bytes, { maxOutputLength: maxBytes, chunkSize: GUNZIP_CHUNK_BYTES }).catch(
+      (error: unknown) => rethrow(error, maxBytes),
+    ),
 }

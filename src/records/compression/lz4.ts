@@ -2,7 +2,7 @@
 
 import { KIB } from '../../runtime/byte-size.js'
 import { lazyAddon } from '../load-addon.js'
-import { decompressPieces, takePiece, type Codec, type Piece } from './codec.js'
+import { piecewise, splitPieces, takePiece, type Codec, type Piece } from './codec.js'
 
 const addon = lazyAddon<typeof import('lz4-napi')>('lz4-napi')
 
@@ -35,15 +35,21 @@ function measureFrame(rest: Buffer): Piece {
   return takePiece(rest, position + trailerBytes, maxOutputBytes)
 }
 
+function soleFrame(bytes: Buffer, maxBytes: number): Buffer[] {
+  const frame = measureFrame(bytes)
+  // Java stops after one frame, so records in a second would be stored but unreadable.
+  if (frame.bytes.length < bytes.length) throw new Error('There is data after its frame.')
+  return splitPieces(bytes, maxBytes, () => frame)
+}
+
 export const lz4: Codec = {
   id: 3,
   offThreadFromBytes: 512 * KIB,
   compress: (bytes) => addon().compressFrameSync(bytes),
   compressOffThread: (bytes) => addon().compressFrame(bytes),
-  decompress(bytes, maxBytes) {
-    const frame = measureFrame(bytes)
-    // Java stops after one frame, so records in a second would be stored but unreadable.
-    if (frame.bytes.length < bytes.length) throw new Error('There is data after its frame.')
-    return decompressPieces(bytes, maxBytes, () => frame, addon().decompressFrameSync)
-  },
+  ...piecewise(
+    soleFrame,
+    (frame) => addon().decompressFrameSync(frame),
+    (frame) => addon().decompressFrame(frame),
+  ),
 }

@@ -4,7 +4,7 @@
 import { Reader } from '../../protocol/reader.js'
 import { KIB } from '../../runtime/byte-size.js'
 import { lazyAddon } from '../load-addon.js'
-import { decompressPieces, takePiece, type Codec, type Piece } from './codec.js'
+import { piecewise, splitPieces, takePiece, type Codec, type Piece } from './codec.js'
 
 const addon = lazyAddon<typeof import('snappy')>('snappy')
 
@@ -26,8 +26,12 @@ function measureFramed(rest: Buffer): Piece {
   return takePiece(rest, length, declaredLength(rest.subarray(BLOCK_LENGTH_BYTES)))
 }
 
-function decompressRaw(block: Buffer): Buffer {
-  return addon().uncompressSync(block, { asBuffer: true }) as Buffer
+function rawBlocks(bytes: Buffer, maxBytes: number): Buffer[] {
+  if (!XERIAL_MAGIC.equals(bytes.subarray(0, XERIAL_MAGIC.length))) {
+    return splitPieces(bytes, maxBytes, measureRaw)
+  }
+  const framed = splitPieces(bytes.subarray(XERIAL_HEADER_BYTES), maxBytes, measureFramed)
+  return framed.map((piece) => piece.subarray(BLOCK_LENGTH_BYTES))
 }
 
 export const snappy: Codec = {
@@ -35,12 +39,9 @@ export const snappy: Codec = {
   offThreadFromBytes: 512 * KIB,
   compress: (bytes) => addon().compressSync(bytes),
   compressOffThread: (bytes) => addon().compress(bytes),
-  decompress(bytes, maxBytes) {
-    if (!XERIAL_MAGIC.equals(bytes.subarray(0, XERIAL_MAGIC.length))) {
-      return decompressPieces(bytes, maxBytes, measureRaw, decompressRaw)
-    }
-    return decompressPieces(bytes.subarray(XERIAL_HEADER_BYTES), maxBytes, measureFramed, (piece) =>
-      decompressRaw(piece.subarray(BLOCK_LENGTH_BYTES)),
-    )
-  },
+  ...piecewise(
+    rawBlocks,
+    (block) => addon().uncompressSync(block, { asBuffer: true }) as Buffer,
+    (block) => addon().uncompress(block, { asBuffer: true }) as Promise<Buffer>,
+  ),
 }

@@ -3,7 +3,7 @@
 import type { Decoder, Encoder } from '@toondepauw/node-zstd'
 import { KIB } from '../../runtime/byte-size.js'
 import { lazyAddon } from '../load-addon.js'
-import { decompressPieces, takePiece, type Codec, type Piece } from './codec.js'
+import { piecewise, splitPieces, takePiece, type Codec, type Piece } from './codec.js'
 
 const addon = lazyAddon<typeof import('@toondepauw/node-zstd')>('@toondepauw/node-zstd')
 
@@ -50,6 +50,9 @@ export const zstd: Codec = {
   offThreadFromBytes: 256 * KIB,
   compress: (bytes) => encoder().encodeSync(bytes),
   compressOffThread: (bytes) => encoder().encode(bytes),
-  decompress: (bytes, maxBytes) =>
-    decompressPieces(bytes, maxBytes, measureFrame, (frame) => decoder().decodeSync(frame)),
+  ...piecewise(
+    (bytes, maxBytes) => splitPieces(bytes, maxBytes, measureFrame),
+    (frame) => decoder().decodeSync(frame),
+    (frame) => decoder().decode(frame),
+  ),
 }
