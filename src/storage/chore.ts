@@ -17,7 +17,7 @@ export interface ChoreOptions {
 
 /** Background work on one log, which is never queued twice and is put off after a failure. */
 export class Chore {
-  /** On the clock's monotonic scale. */
+  /** It should not be requested before this time on the clock's monotonic scale. */
   notBefore = -Infinity
   readonly #options: ChoreOptions
   #failures = 0
@@ -29,16 +29,19 @@ export class Chore {
     this.#options = options
   }
 
-  /** Does the work when its turn comes, unless it is put off. Never rejects. */
-  async request(): Promise<void> {
-    const { clock, limiter } = this.#options
-    if (clock.monotonic() < this.notBefore) return
-    await (this.#requested ??= limiter
+  /** Resolves when the work that was requested has been tried. Undefined if there is none. */
+  get pending(): Promise<void> | undefined {
+    return this.#requested
+  }
+
+  /** Does the work when its turn comes. */
+  request(): void {
+    this.#requested ??= this.#options.limiter
       .run(() => (this.#running = this.#attempt()))
       .then(() => {
         this.#requested = undefined
         this.#options.onEnd()
-      }))
+      })
   }
 
   /** Starts no more work. Waits for an attempt that is under way, but not for one's turn. */

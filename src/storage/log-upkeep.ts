@@ -43,7 +43,7 @@ export class LogUpkeep {
     this.#directory = directory
     this.#host = host
     this.#onChange = onChange
-    this.#alarm = new Alarm(clock, () => void this.review())
+    this.#alarm = new Alarm(clock, () => this.#review())
     const onEnd = (): void => this.reviewSoon()
     this.#retention = new Chore({
       ...RETENTION_RETRY,
@@ -73,8 +73,8 @@ export class LogUpkeep {
     this.#reviewWithin(this.#context.retentionCheckIntervalMs)
   }
 
-  /** Does what is due, and sets the alarm for what will be. Never rejects. */
-  async review(): Promise<void> {
+  /** Starts what is due, and sets the alarm for what will be. */
+  #review(): void {
     if (!this.#hasDuties) return
     const { clock, retentionCheckIntervalMs } = this.#context
     const retention = this.#planRetention()
@@ -90,9 +90,16 @@ export class LogUpkeep {
     if (this.#highWatermark < this.#directory.nextOffset) {
       this.#reviewWithin(retentionCheckIntervalMs || SETTLE_MS)
     }
-    for (const { notBefore } of due)
-      if (notBefore > clock.monotonic()) this.#alarm.ringBy(notBefore)
-    await Promise.all(due.map((chore) => chore.request()))
+    for (const chore of due) {
+      if (chore.notBefore > clock.monotonic()) this.#alarm.ringBy(chore.notBefore)
+      else chore.request()
+    }
+  }
+
+  /** Reviews now, and resolves when the work that is due or under way has been tried. */
+  async tidy(): Promise<void> {
+    this.#review()
+    await Promise.all([this.#retention.pending, this.#compaction.pending])
   }
 
   /** Aborts compaction, and resolves when no more is being done. */

@@ -211,7 +211,7 @@ export class Log {
 
   /** Does the retention and compaction that are due, without waiting for their alarm. Never rejects. */
   tidy(): Promise<void> {
-    return this.#upkeep.review()
+    return this.#upkeep.tidy()
   }
 
   /** Moves the recovery point up to the durable offset. Never rejects. */

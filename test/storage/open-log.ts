@@ -1,6 +1,7 @@
 import { systemClock } from '../../src/runtime/clock.js'
 import { DataDirectory } from '../../src/storage/data-directory.js'
-import { valuesIn } from './batches.js'
+import { steppedClock } from '../broker/stepped-clock.js'
+import { recordsIn, valuesIn } from './batches.js'
 
 export const LOG_PATH = '/data/orders-0'
 export const OWNER = { topicId: 'topic-id', clusterId: 'cluster', createdInVersion: 3 }
@@ -58,11 +59,11 @@ export function writerFor(log) {
 }
 
 /** Starts a process on a simulated disk, and opens the log of `orders[0]` in it. */
-export async function openLog(disk, { segmentBytes = 2 ** 30, ...options } = {}) {
+export async function openLog(disk, { segmentBytes = 2 ** 30, policy = {}, ...options } = {}) {
   const logger = recordingLogger()
   const directory = await openDirectory(disk.mount(), { logger, ...options })
   const log = directory.partitionLog('orders', 0, OWNER)
-  log.policy = { ...log.policy, segmentBytes }
+  log.policy = { ...log.policy, segmentBytes, ...policy }
   return { directory, log, write: writerFor(log), logged: logger.lines }
 }
 
@@ -72,15 +73,38 @@ export function readAt(log, offset, limits = {}) {
   return log.read(offset, { ...defaults, ...limits })
 }
 
-/** Every value in a log. */
-export async function readAll(log) {
-  const values = []
+/** Every batch in a log. */
+export async function readBytes(log, limits = {}) {
+  const parts = []
   for (let offset = log.startOffset; offset < log.durableOffset;) {
-    const { bytes, nextOffset } = await readAt(log, offset)
-    values.push(...valuesIn(bytes))
+    const { bytes, nextOffset } = await readAt(log, offset, limits)
+    if (nextOffset <= offset) throw new Error(`A read at ${offset} did not advance.`)
+    parts.push(bytes)
     offset = nextOffset
   }
-  return values
+  return Buffer.concat(parts)
+}
+
+/** Every value in a log. */
+export async function readAll(log) {
+  return valuesIn(await readBytes(log))
+}
+
+/** Every record in a log from its start offset on. */
+export async function readRecords(log, limits = {}) {
+  return recordsIn(await readBytes(log, limits)).filter(({ offset }) => offset >= log.startOffset)
+}
+
+/** The names of the segments of `orders[0]`, without their leading zeros. */
+export function segmentNames(disk) {
+  const names = disk.namesIn(LOG_PATH).filter((name) => name.endsWith('.log'))
+  return names.map((name) => name.replace(/^0+(?=\d)/, ''))
+}
+
+/** A clock that stands at `startMs` until `advance`. `timers` holds those that are set. */
+export function manualClock(startMs = 1000) {
+  const clock = steppedClock()
+  return { ...clock, now: () => startMs + clock.monotonic() }
 }
 
 /** Inverts one byte, counted from the end if `position` is negative. For `disk.alter`. */

@@ -112,6 +112,18 @@ export class SimulatedDisk {
     this.#root.losePower(() => undefined)
   }
 
+  /** Ends the process, and keeps of what was not synced only the removals. */
+  cutPowerKeepingRemovals() {
+    this.kill()
+    this.#root.losePower((change) => (change.from && !change.node ? change : undefined))
+  }
+
+  /** Ends the process, and keeps of what was not synced only the changes to directories. */
+  cutPowerKeepingNames() {
+    this.kill()
+    this.#root.losePower((change) => (change.position === undefined ? change : undefined))
+  }
+
   /** Ends the process, and keeps, drops or tears each unsynced change at random. */
   cutPowerRoughly() {
     this.kill()
@@ -147,6 +159,8 @@ export class SimulatedDisk {
     return {
       count: () => held.length,
       releaseOne: () => held.shift()(),
+      /** Leaves the oldest out of `release`, and returns the way to resume it. */
+      takeOne: () => held.shift(),
       release() {
         stop()
         for (const resume of held.splice(0)) resume()
