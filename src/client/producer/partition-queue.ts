@@ -35,6 +35,8 @@ export class PartitionQueue {
   /** The sequence has a gap that will never be filled, so it must start again in a new epoch. */
   hasSequenceGap = false
   identity: ProducerIdentity | undefined
+  /** The id that the topic had when it was last seen to have this partition. */
+  topicId: string | undefined
   #nextSequence = 0
   #nextOrdinal = 0
   #inFlight = 0
@@ -45,6 +47,7 @@ export class PartitionQueue {
   constructor(topic: ProducerTopic, partition: number) {
     this.topic = topic
     this.partition = partition
+    this.topicId = topic.metadata?.id
   }
 
   get name(): string {

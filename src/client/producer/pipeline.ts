@@ -1,8 +1,9 @@
+import { ZERO_UUID } from '../../protocol/schema.js'
 import { codecs } from '../../records/compression/index.js'
 import { Alarm } from '../../runtime/alarm.js'
 import { KIB, MIB } from '../../runtime/byte-size.js'
 import type { Clock } from '../../runtime/clock.js'
-import type { OdradekError } from '../../runtime/errors.js'
+import { OdradekError } from '../../runtime/errors.js'
 import type { Cluster } from '../cluster/cluster.js'
 import type { ClusterView } from '../cluster/cluster-view.js'
 import type { Environment } from '../cluster/environment.js'
@@ -15,6 +16,7 @@ import { ProducerSensors, type ProducerMetrics } from './metrics.js'
 import type { ProducerConfig } from './options.js'
 import type { PartitionerContext } from './partitioners.js'
 import { ProducerIds } from './producer-ids.js'
+import type { ProducerTopic } from './producer-topic.js'
 import { ProducerTopics } from './producer-topics.js'
 import type { SendCallback } from './record.js'
 import { RecordAccumulator } from './record-accumulator.js'
@@ -156,6 +158,7 @@ export class Pipeline {
           (queue, batch) => queue.topic === topic && !batch.isInFlight,
         )
       }
+      this.#followRecreation(topic)
       this.intake.onMetadata(topic, view)
     }
   }
@@ -176,6 +179,23 @@ export class Pipeline {
       bufferTotalBytes: this.#pool.capacity,
       bufferAvailableBytes: this.#pool.availableBytes,
       waitingSends: this.intake.waiting.all.size,
+    }
+  }
+
+  /** A topic that is created anew knows none of our sequences, and may have fewer partitions. */
+  #followRecreation(topic: ProducerTopic): void {
+    const { name, metadata } = topic
+    if (metadata === undefined || metadata.id === ZERO_UUID) return
+    for (const queue of topic.queues()) {
+      if (queue.topicId === metadata.id) continue
+      if (queue.partition < metadata.partitions.length) {
+        queue.topicId = metadata.id
+        queue.hasSequenceGap ||= queue.identity !== undefined
+      } else if (queue.batches.length > 0) {
+        const message = `Topic "${name}" was deleted, and created again without partition ${queue.partition}.`
+        const error = new OdradekError('UNKNOWN_PARTITION', message)
+        this.#accumulator.failAll(error, (each, batch) => each === queue && !batch.isInFlight)
+      }
     }
   }
 
