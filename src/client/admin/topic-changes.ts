@@ -79,45 +79,60 @@ const LACKS_LEADERS = 'does not list a leader for each new partition'
 const ABSENT = new Set<number>([ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, ErrorCode.UNKNOWN_TOPIC_ID])
 
 /** See `Admin.createTopic`. */
-export async function createTopic(parts: AdminParts, topic: NewTopic): Promise<void> {
-  const checked = checkOptions('createTopic', topic, newTopicRules)
-  const { name, partitions = BROKER_DEFAULT, replicationFactor = BROKER_DEFAULT } = checked
+export async function createTopic(parts: AdminParts, options: NewTopic): Promise<void> {
+  const topic = checkOptions('createTopic', options, newTopicRules)
+  const { name, signal } = topic
   const problem = topicNameProblem(name)
   if (problem !== undefined) throw new KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION, problem)
-  const usesDefaults = partitions === BROKER_DEFAULT || replicationFactor === BROKER_DEFAULT
-  const configs = Object.entries(checked.config ?? {}).map(([key, value]) => ({
-    name: key,
-    value: String(value),
-  }))
+  await Operation.run(parts, `Could not create topic "${name}"`, signal, async (operation) => {
+    const existed = (await Snapshot.take(operation, [name])).topics.has(name)
+    const id = await dispatchOne(operation, controller, name, (exchange) =>
+      tryCreate(operation, exchange, topic, existed),
+    )
+    // A broker that lags may still list an earlier topic of that name.
+    const isReady = (shown: TopicDescription | undefined): boolean =>
+      hasLeaders(shown, 0, 1) && (id === ZERO_UUID || id === (shown?.id ?? id))
+    await awaitVisible(operation, topicChange(name, 'was created', LACKS_LEADERS, isReady))
+  })
+}
 
-  await Operation.run(
-    parts,
-    `Could not create topic "${name}"`,
-    checked.signal,
-    async (operation) => {
-      const existed = (await Snapshot.take(operation, [name])).topics.has(name)
-      const createdId = await dispatchOne(operation, controller, name, async (exchange) => {
-        if (usesDefaults && !exchange.serves(CreateTopics, FIRST_VERSION_WITH_DEFAULTS)) {
-          const reason = 'before Kafka 2.4, that needs partitions and replicationFactor'
-          throw operation.refusal(ErrorCode.UNSUPPORTED_VERSION, reason)
-        }
-        const { topics } = await exchange.request(CreateTopics, {
-          topics: [{ name, numPartitions: partitions, replicationFactor, configs }],
-          timeoutMs: operation.config.requestTimeoutMs,
-        })
-        const { errorCode, errorMessage, topicId } = soleAnswer(operation, topics)
-        // An attempt whose answer was lost may have been the one that created it.
-        const mayExist = checked.ifNotExists || (exchange.isInDoubt && !existed)
-        if (errorCode === ErrorCode.TOPIC_ALREADY_EXISTS && mayExist) return ZERO_UUID
-        operation.check(errorCode, errorMessage)
-        return topicId
-      })
-      const isReady = (shown: TopicDescription | undefined): boolean =>
-        hasLeaders(shown, 0, 1) &&
-        (createdId === ZERO_UUID || createdId === (shown?.id ?? createdId))
-      await awaitVisible(operation, topicChange(name, 'was created', LACKS_LEADERS, isReady))
-    },
-  )
+/** Returns the new topic's id, or `ZERO_UUID` if that is not known. */
+async function tryCreate(
+  operation: Operation,
+  exchange: Exchange,
+  topic: NewTopic,
+  existed: boolean,
+): Promise<string> {
+  const {
+    name,
+    partitions = BROKER_DEFAULT,
+    replicationFactor = BROKER_DEFAULT,
+    config = {},
+  } = topic
+  const usesDefaults = partitions === BROKER_DEFAULT || replicationFactor === BROKER_DEFAULT
+  if (usesDefaults && !exchange.serves(CreateTopics, FIRST_VERSION_WITH_DEFAULTS)) {
+    const reason = 'before Kafka 2.4, that needs partitions and replicationFactor'
+    throw operation.refusal(ErrorCode.UNSUPPORTED_VERSION, reason)
+  }
+  const configs = Object.entries(config).map(([key, value]) => ({ name: key, value: `${value}` }))
+  const { topics } = await exchange.request(CreateTopics, {
+    topics: [{ name, numPartitions: partitions, replicationFactor, configs }],
+    timeoutMs: operation.config.requestTimeoutMs,
+  })
+  const { errorCode, errorMessage, topicId } = soleAnswer(operation, topics)
+  if (errorCode === ErrorCode.TOPIC_ALREADY_EXISTS) {
+    // With ZooKeeper, a deleted topic keeps its name for a while after it is last listed.
+    if (isAbsent(await Snapshot.takeAt(exchange, [name]), name)) {
+      operation.check(
+        ErrorCode.LEADER_NOT_AVAILABLE,
+        'one of that name is being deleted or created',
+      )
+    }
+    // An attempt whose answer was lost may have been the one that created it.
+    if (topic.ifNotExists || (exchange.isInDoubt && !existed)) return ZERO_UUID
+  }
+  operation.check(errorCode, errorMessage)
+  return topicId
 }
 
 /** See `Admin.createPartitions`. */
@@ -229,10 +244,12 @@ function topicChange(
     absence,
     async isShownBy(exchange) {
       const snapshot = await Snapshot.takeAt(exchange, [name])
-      const shown = snapshot.topics.get(name)
-      const error = shown === undefined ? snapshot.errorOf(name) : undefined
-      if (error !== undefined && !ABSENT.has(error.errorCode)) throw error
-      return isDone(shown)
+      return isDone(isAbsent(snapshot, name) ? undefined : snapshot.topic(name))
     },
   }
+}
+
+/** A topic that may not be described is not listed either, but is not known to be absent. */
+function isAbsent(snapshot: Snapshot, name: string): boolean {
+  return !snapshot.topics.has(name) && ABSENT.has(snapshot.errorOf(name).errorCode)
 }
