@@ -13,20 +13,20 @@ test('bounds the partitions of all sessions, and evicts only if that makes room'
   const clock = steppedClock()
   const cache = new FetchSessionCache(1000, clock, () => 0.5)
   const [stale, busy] = [sessionOf(100_000), sessionOf(150_000)]
-  const ids = [cache.add(stale, false), cache.add(busy, true)]
+  const ids = [cache.add(stale, false, {}), cache.add(busy, true, {})]
   expect(ids.map((id) => cache.find(id))).toEqual([stale, busy])
-  expect(cache.add(sessionOf(1), false)).toBe(NO_SESSION)
+  expect(cache.add(sessionOf(1), false, {})).toBe(NO_SESSION)
 
   clock.advance(121_000)
   cache.touch(ids[1])
-  expect(cache.add(sessionOf(100_001), false)).toBe(NO_SESSION)
+  expect(cache.add(sessionOf(100_001), false, {})).toBe(NO_SESSION)
   expect(stale.close).not.toHaveBeenCalled()
-  expect(cache.add(sessionOf(100_000), true)).not.toBe(NO_SESSION)
+  expect(cache.add(sessionOf(100_000), true, {})).not.toBe(NO_SESSION)
   expect(stale.close).toHaveBeenCalled()
 
   busy.size++
   expect(cache.touch(ids[1])).toBe(NO_SESSION)
-  expect(cache.add(sessionOf(150_000), false)).not.toBe(NO_SESSION)
+  expect(cache.add(sessionOf(150_000), false, {})).not.toBe(NO_SESSION)
 })
 
 test('counts an overlong topic name by its memory', () => {

@@ -1,6 +1,8 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { Partition } from '../../src/broker/partition.js'
 import { Replicas } from '../../src/broker/replicas.js'
+import { DeleteRecords } from '../../src/protocol/apis/delete-records.js'
+import { DeleteTopics } from '../../src/protocol/apis/delete-topics.js'
 import { Fetch } from '../../src/protocol/apis/fetch.js'
 import { errorName } from '../../src/protocol/errors.js'
 import { batchOf, valuesIn } from '../storage/batches.js'
@@ -115,6 +117,36 @@ describe('a fetch session', () => {
   })
 
   test.each([
+    [12, 'UNKNOWN_TOPIC_OR_PARTITION', 'new'],
+    [13, 'UNKNOWN_TOPIC_ID', 'UNKNOWN_TOPIC_ID'],
+  ])('is woken when its topic is deleted, in version %i', async (version, gone, recreated) => {
+    const clock = steppedClock()
+    const { client, connect, topicId } = await startWithTopic({ clock })
+    const session = await openSession(client, 1, { version, topicId })
+    const fetched = session.fetch([], { maxWaitMs: WAIT_MS })
+    await expect.poll(() => clock.hasTimerOf(WAIT_MS)).toBe(true)
+    await connect().request(DeleteTopics, 5, { topicNames: ['orders'], timeoutMs: 30_000 })
+    expect((await fetched).said).toEqual({ 0: gone })
+
+    const created = await client.createTopic('orders')
+    await client.produce(batchOf(['new']))
+    expect((await session.fetch()).said).toEqual({ 0: recreated })
+    await session.fetch([{ partition: 0 }], { topicId: created.topicId })
+    const after = await session.fetch([], { forget: version === 13 ? [0] : [] })
+    expect(after.said).toEqual({ 0: 'new' })
+  })
+
+  test('learns that the start of a log has moved', async () => {
+    const { client } = await startWithTopic()
+    await client.produce(batchOf(['a', 'b']))
+    const session = newSession(client)
+    await session.fetch([{ fetchOffset: 2 }])
+    const topics = [{ name: 'orders', partitions: [{ partitionIndex: 0, offset: 1 }] }]
+    await client.request(DeleteRecords, 2, { topics, timeoutMs: 30_000 })
+    expect((await session.fetch()).partitions).toMatchObject([{ logStartOffset: 1 }])
+  })
+
+  test.each([
     [{ sessionId: 5 }, 'FETCH_SESSION_ID_NOT_FOUND'],
     [{ sessionEpoch: 2 }, 'INVALID_FETCH_SESSION_EPOCH'],
     [{ version: 13 }, 'FETCH_SESSION_TOPIC_ID_ERROR'],
@@ -172,9 +204,9 @@ describe('a fetch session', () => {
 describe('a full cache of fetch sessions', () => {
   async function startFull() {
     const clock = steppedClock()
-    const { client } = await startWithTopic({ clock, config: { [SLOTS]: 2 } })
-    const small = await openSession(client, 1)
-    const large = await openSession(client, 3)
+    const { client, connect } = await startWithTopic({ clock, config: { [SLOTS]: 2 } })
+    const small = await openSession(connect(), 1)
+    const large = await openSession(connect(), 3)
     const areAlive = async () => [
       (await small.fetch()).error === 'NONE',
       (await large.fetch()).error === 'NONE',
@@ -188,6 +220,12 @@ describe('a full cache of fetch sessions', () => {
     expect((await newcomer.fetch(firstPartitions(9))).partitions).toHaveLength(9)
     expect(newcomer.id).toBe(0)
     expect(await areAlive()).toEqual([true, true])
+  })
+
+  test('does not come from a client that asks for a session with every fetch', async () => {
+    const { client, connect } = await startWithTopic({ config: { [SLOTS]: 2 } })
+    for (let fetches = 0; fetches < 5; fetches++) await openSession(client)
+    expect((await openSession(connect())).id).not.toBe(0)
   })
 
   test('evicts a stale session for any newcomer', async () => {

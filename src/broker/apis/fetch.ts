@@ -72,7 +72,7 @@ async function fullFetch(
     const pass = await collect(session, request, services, exchange)
     if (request.sessionEpoch === FullFetchEpoch.newSession && !exchange.closing.aborted) {
       const isFollower = request.replicaId >= 0 || request.replicaState.replicaId >= 0
-      sessionId = fetchSessions.add(session, isFollower)
+      sessionId = fetchSessions.add(session, isFollower, exchange.closing)
     }
     return { sessionId, responses: respond(session, pass, exchange.version) }
   } finally {

@@ -33,6 +33,8 @@ export class FetchSessionCache {
   readonly #random: Random
   /** By id, the least recently used first. */
   readonly #slots = new Map<number, Slot>()
+  /** The session that each connection has opened last. */
+  readonly #latestIds = new WeakMap<object, number>()
   #partitionCount = 0
 
   constructor(maxSessions: number, clock: Clock, random: Random) {
@@ -45,11 +47,18 @@ export class FetchSessionCache {
     return this.#slots.get(id)?.session
   }
 
-  /** Keeps a session and returns its id or, if no room can be made for it, `NO_SESSION`. */
-  add(session: FetchSession, isPrivileged: boolean): number {
+  /**
+   * Keeps a session and returns its id or, if no room can be made for it, `NO_SESSION`.
+   * `connection` is any object that stands for the client's connection.
+   */
+  add(session: FetchSession, isPrivileged: boolean, connection: object): number {
+    // @platformatic/kafka asks for a session with every fetch and uses none, which would fill the cache.
+    const latestId = this.#latestIds.get(connection) ?? NO_SESSION
+    if (this.find(latestId)?.epoch === 1) this.remove(latestId)
     const now = this.#clock.monotonic()
     let id = 1 + randomBelow(this.#random, MAX_ID)
     while (this.#slots.has(id)) id = (id % MAX_ID) + 1
+    this.#latestIds.set(connection, id)
     return this.#admit({ id, session, isPrivileged, createdAt: now, usedAt: now, size: 0 })
   }
 
