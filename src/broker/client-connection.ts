@@ -23,6 +23,8 @@ export interface ConnectionContext {
   readonly logger: Logger
   /** Caps the pipelined requests that have started and are not yet answered. */
   readonly budget: ByteBudget
+  /** A broker that may have lost its place in the cluster hangs up, so that clients go to another. */
+  isServing(): boolean
 }
 
 interface Started {
@@ -68,6 +70,7 @@ export class ClientConnection implements LinkListener {
     this.closed = new Promise((resolve) => (this.#reportClosed = resolve))
     this.#exchange = {
       clientHost: link.peer.host,
+      peer: { isBroker: false },
       closing: this.#closing.signal,
       yieldIfBusy: () => this.#yieldIfBusy(),
       letNextStart: () => {
@@ -80,6 +83,7 @@ export class ClientConnection implements LinkListener {
   }
 
   onFrame(frame: Buffer): void {
+    if (!this.#context.isServing()) this.destroy()
     if (!this.#isAccepting) return
     this.#noteActivity()
     this.#backlog.push(frame)

@@ -1,3 +1,4 @@
+import type { ConnectionOptions } from 'node:tls'
 import { ConfigError } from '../runtime/errors.js'
 import { silentLogger, type Logger } from '../runtime/logger.js'
 import {
@@ -13,6 +14,16 @@ import { resolveBrokerSettings, type BrokerConfig, type BrokerSettings } from '.
 import { keysWithoutEffect } from './settings/broker-settings.js'
 import { planListening } from './settings/listeners.js'
 
+/** How to reach a cluster's ZooKeeper. */
+export interface ZooKeeperOptions {
+  /** As `host:port,host:port/chroot`. Defaults to the setting `zookeeper.connect`. */
+  readonly connect?: string
+  /** As `user:password`. The cluster's nodes are then closed to everyone else. */
+  readonly digest?: string
+  /** Connects with TLS, and verifies the server. */
+  readonly tls?: ConnectionOptions
+}
+
 /** How to start a broker. */
 export interface BrokerOptions {
   /** Where to keep the data. It is made if it is missing. Without it or `log.dirs`, all is in memory. */
@@ -21,6 +32,8 @@ export interface BrokerOptions {
   readonly host?: string
   /** Defaults to that of `listeners`, or 0, which picks a free port. */
   readonly port?: number
+  /** Joins the cluster at this ZooKeeper: `host:port,host:port/chroot`, alone or with credentials. */
+  readonly zookeeper?: string | ZooKeeperOptions
   /** Settings under Kafka's keys, such as `{ 'num.partitions': 3 }`. */
   readonly config?: BrokerConfig
   /** A pino-shaped logger. Without it, nothing is printed. */
@@ -36,6 +49,7 @@ export interface ResolvedOptions {
   readonly port: number
   /** Their `advertised.listeners` is the one `host:port` for clients, if not the bound one. */
   readonly settings: BrokerSettings
+  readonly zookeeper: Omit<ZooKeeperOptions, 'connect'>
   readonly logger: Logger
 }
 
@@ -43,10 +57,16 @@ const rules: Rules<BrokerOptions> = {
   dataDir: text,
   host: text,
   port: integer(0, 65_535),
+  zookeeper: {
+    expected: 'an address or an object',
+    accepts: (value) => text.accepts(value) || anObject.accepts(value),
+  },
   config: anObject,
   logger: withMethods('debug', 'info', 'warn', 'error'),
   insecure: boolean,
 }
+
+const zooKeeperRules: Rules<ZooKeeperOptions> = { connect: text, digest: text, tls: anObject }
 
 function dataDirOf({ 'log.dirs': directories }: BrokerSettings): string | undefined {
   if (directories.length <= 1) return directories[0]
@@ -62,9 +82,15 @@ function dataDirOf({ 'log.dirs': directories }: BrokerSettings): string | undefi
 export function resolveOptions(options: BrokerOptions): ResolvedOptions {
   const checked = checkOptions('startBroker', options, rules)
   const { config = {}, logger = silentLogger } = checked
-  const settings = resolveBrokerSettings(
-    checked.dataDir === undefined ? config : { ...config, 'log.dirs': [checked.dataDir] },
-  )
+  const { connect, ...zookeeper } =
+    typeof checked.zookeeper === 'string'
+      ? { connect: checked.zookeeper }
+      : checkOptions('zookeeper', checked.zookeeper ?? {}, zooKeeperRules)
+  const settings = resolveBrokerSettings({
+    ...config,
+    ...(checked.dataDir === undefined ? {} : { 'log.dirs': [checked.dataDir] }),
+    ...(connect === undefined ? {} : { 'zookeeper.connect': connect }),
+  })
   const dataDir = dataDirOf(settings)
   const { host, port, advertised, warnings } = planListening(settings, checked)
   const keys = keysWithoutEffect(config)
@@ -75,6 +101,7 @@ export function resolveOptions(options: BrokerOptions): ResolvedOptions {
     host,
     port,
     settings: { ...settings, 'advertised.listeners': advertised },
+    zookeeper,
     logger,
   }
 }

@@ -1,4 +1,4 @@
-import type { ControllerChannel } from '../controller/controller.js'
+import type { ControllerChannel } from '../controller/operations.js'
 import { TaskLimiter } from '../runtime/task-limiter.js'
 
 /** Hands out producer ids from blocks that the controller has durably reserved. */

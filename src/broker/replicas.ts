@@ -1,22 +1,29 @@
 import { join } from 'node:path'
-import { EMPTY_SNAPSHOT, type MetadataImage, type TopicInfo } from '../controller/metadata-image.js'
+import type { MetadataImage, PartitionInfo, TopicInfo } from '../controller/metadata-image.js'
 import type { TopicRef } from '../controller/topic-planning.js'
-import { ErrorCode } from '../protocol/errors.js'
-import { ZERO_UUID } from '../protocol/schema.js'
-import type { Clock } from '../runtime/clock.js'
+import { ErrorCode, KafkaError } from '../protocol/errors.js'
 import { OdradekError } from '../runtime/errors.js'
 import type { DataDirectory } from '../storage/data-directory.js'
 import { Partition, type PartitionContext } from './partition.js'
 import type { BrokerSettings } from './settings/broker-settings.js'
-import { resolveTopicSettings } from './settings/topic-settings.js'
+import { resolveTopicSettings, type TopicSettings } from './settings/topic-settings.js'
 
 /** A topic, and the replicas of it that this broker holds, by partition index. */
 export interface HostedTopic {
   readonly info: TopicInfo
+  readonly settings: TopicSettings
   readonly partitions: readonly (Partition | undefined)[]
 }
 
 export type { TopicRef }
+
+/** The broker's default cannot ask for more replicas than a topic has. The topic's own value can. */
+function minInSyncOf({ config }: TopicInfo, info: PartitionInfo, settings: TopicSettings): number {
+  const wanted = settings['min.insync.replicas']
+  const { replicas, reassignment } = info
+  if ('min.insync.replicas' in config) return wanted
+  return Math.min(wanted, (reassignment?.from ?? replicas).length)
+}
 
 /** Keeps this broker's partitions in line with the newest metadata image. */
 export class Replicas {
@@ -28,18 +35,20 @@ export class Replicas {
   readonly #deletions = new Set<Promise<void>>()
   readonly #byName = new Map<string, HostedTopic>()
   readonly #byId = new Map<string, HostedTopic>()
-  #image: MetadataImage = {
-    ...EMPTY_SNAPSHOT,
-    clusterId: ZERO_UUID,
-    controllerId: -1,
-    controllerEpoch: -1,
-    brokers: [],
-  }
+  #image: MetadataImage
+  #brokerEpoch: number | undefined
+  #hasStarted = false
 
-  constructor(settings: BrokerSettings, directory: DataDirectory, clock: Clock) {
+  constructor(
+    settings: BrokerSettings,
+    directory: DataDirectory,
+    context: PartitionContext,
+    image: MetadataImage,
+  ) {
     this.#settings = settings
     this.directory = directory
-    this.#context = { nodeId: settings['node.id'], clock }
+    this.#context = context
+    this.#image = image
   }
 
   /** The image that the partitions reflect. */
@@ -47,21 +56,30 @@ export class Replicas {
     return this.#image
   }
 
-  /** Reconciles with `image`, unless it is older than the current one. */
-  apply(image: MetadataImage): void {
-    const current = this.#image
-    if (image.controllerEpoch < current.controllerEpoch || image.version < current.version) return
-    if (current.controllerEpoch < 0) this.#deleteLeftovers(image)
+  /** Reconciles with a newer image. Without a `brokerEpoch`, no partition leads or follows. */
+  apply(image: MetadataImage, brokerEpoch: number | undefined): void {
+    // An image that has admitted this broker is newer than any that its files have known.
+    if (!this.#hasStarted && brokerEpoch === undefined) return
+    if (!this.#hasStarted) this.#deleteLeftovers(image)
+    const previous = this.#image
+    const hasNewDefaults = image.brokerConfigs !== previous.brokerConfigs
+    const affectsAll =
+      hasNewDefaults ||
+      brokerEpoch !== this.#brokerEpoch ||
+      image.brokerRecords !== previous.brokerRecords
+    this.#hasStarted = true
     this.#image = image
-    const hasNewDefaults = image.brokerConfigs !== current.brokerConfigs
-    if (image.topics === current.topics && !hasNewDefaults) return
+    this.#brokerEpoch = brokerEpoch
+    if (image.topics === previous.topics && !affectsAll) return
     const deleted = [...this.#byName.values()].filter(
       ({ info }) => image.topics.get(info.name)?.id !== info.id,
     )
-    for (const topic of deleted) this.#remove(topic)
+    for (const topic of deleted) this.#removeTopic(topic)
     if (deleted.length > 0) this.onTopicsDeleted()
     for (const info of image.topics.values()) {
-      if (hasNewDefaults || info !== current.topics.get(info.name)) this.#reconcile(info)
+      const hosted = this.#byId.get(info.id)
+      if (affectsAll || info !== hosted?.info)
+        this.#reconcile(info, hosted, hasNewDefaults, affectsAll)
     }
   }
 
@@ -82,19 +100,15 @@ export class Replicas {
     return topic.partitions[index] ?? ErrorCode.NOT_LEADER_OR_FOLLOWER
   }
 
-  /** Finishes the deletions that a crash has interrupted. Throws for a log that it cannot explain. */
-  #deleteLeftovers(image: MetadataImage): void {
-    const leftovers = this.directory.storedPartitions().filter(({ topic, partition, owner }) => {
-      const info = image.topics.get(topic)
-      const isOfTopic = info !== undefined && info.id === (owner?.topicId ?? info.id)
-      if (isOfTopic && partition < info.partitions.length) return false
-      // Metadata that has seen a topic made, and does not have it, has also seen it deleted.
-      if (
-        !isOfTopic &&
-        owner?.clusterId === image.clusterId &&
-        owner.createdInVersion <= image.version
-      )
-        return true
+  /** Deletes what went while this broker was down. Throws for a log that it cannot explain. */
+  #deleteLeftovers({ topics, deletedTopicIds }: MetadataImage): void {
+    const deletedIds = new Set(deletedTopicIds)
+    const leftovers = this.directory.storedPartitions().filter(({ topic, partition, topicId }) => {
+      if (topicId !== undefined && deletedIds.has(topicId)) return true
+      const info = topics.get(topic)
+      const replicas =
+        info?.id === (topicId ?? info?.id) ? info?.partitions[partition]?.replicas : undefined
+      if (replicas !== undefined) return !replicas.includes(this.#context.nodeId)
       const path = join(this.directory.path, `${topic}-${partition}`)
       throw new OdradekError(
         'DATA_DIRECTORY_MISMATCH',
@@ -111,32 +125,58 @@ export class Replicas {
     void deletion.then(() => this.#deletions.delete(deletion))
   }
 
-  #remove({ info, partitions }: HostedTopic): void {
+  #removeTopic({ info, partitions }: HostedTopic): void {
+    const error = new KafkaError(
+      ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
+      `Topic '${info.name}' has been deleted.`,
+    )
     this.#byName.delete(info.name)
     this.#byId.delete(info.id)
-    for (const [index, partition] of partitions.entries()) {
-      if (partition === undefined) continue
-      partition.remove()
-      this.#deleteFiles(info.name, index)
-    }
+    for (const partition of partitions) if (partition !== undefined) this.#remove(partition, error)
   }
 
-  #reconcile(info: TopicInfo): void {
-    const { nodeId } = this.#context
-    const { clusterId, brokerConfigs } = this.#image
-    const settings = resolveTopicSettings(this.#settings, info.config, brokerConfigs)
-    const owner = { clusterId, topicId: info.id, createdInVersion: info.createdInVersion }
-    const existing = this.#byId.get(info.id)?.partitions ?? []
-    const partitions = info.partitions.map((state, index) => {
-      if (!state.replicas.includes(nodeId)) return undefined
-      const partition = existing[index]
-      partition?.update(state, settings)
-      if (partition !== undefined) return partition
-      const log = this.directory.partitionLog(info.name, index, owner)
-      return new Partition(`${info.name}[${index}]`, this.#context, log, state, settings)
+  #remove(partition: Partition, error: KafkaError): void {
+    partition.remove(error)
+    this.#deleteFiles(partition.identity.topic, partition.identity.index)
+  }
+
+  #reconcile(
+    topic: TopicInfo,
+    hosted: HostedTopic | undefined,
+    hasNewDefaults: boolean,
+    affectsAll: boolean,
+  ): void {
+    const { brokerConfigs, brokerRecords } = this.#image
+    const settings =
+      hosted?.info.config === topic.config && !hasNewDefaults
+        ? hosted.settings
+        : resolveTopicSettings(this.#settings, topic.config, brokerConfigs)
+    const mayBeUnchanged = !affectsAll && settings === hosted?.settings
+    const partitions = topic.partitions.map((info, index) => {
+      const existing = hosted?.partitions[index]
+      if (mayBeUnchanged && info === hosted.info.partitions[index]) return existing
+      if (!info.replicas.includes(this.#context.nodeId)) {
+        if (existing === undefined) return undefined
+        this.#remove(
+          existing,
+          new KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER, `${existing.name} has moved.`),
+        )
+        return undefined
+      }
+      const minInSync = minInSyncOf(topic, info, settings)
+      const state = { info, settings, minInSync, brokerRecords, brokerEpoch: this.#brokerEpoch }
+      existing?.update(state)
+      if (existing !== undefined) return existing
+      const log = this.directory.partitionLog(topic.name, index, topic.id)
+      return new Partition(
+        { topic: topic.name, topicId: topic.id, index },
+        log,
+        this.#context,
+        state,
+      )
     })
-    const topic = { info, partitions }
-    this.#byName.set(info.name, topic)
-    this.#byId.set(info.id, topic)
+    const next = { info: topic, settings, partitions }
+    this.#byName.set(topic.name, next)
+    this.#byId.set(topic.id, next)
   }
 }

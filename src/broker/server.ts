@@ -53,6 +53,11 @@ export class Server {
     return this.#listener.address
   }
 
+  /** Closes the connections that there are, without waiting for anything. */
+  hangUp(): void {
+    for (const connection of this.#connections) connection.destroy()
+  }
+
   /** Stops accepting, answers the requests at work, and closes every connection. */
   async close(): Promise<void> {
     const listenerClosed = this.#listener.close()
@@ -65,7 +70,7 @@ export class Server {
         resolve()
       })
     })
-    for (const connection of this.#connections) connection.destroy()
+    this.hangUp()
     await listenerClosed
   }
 }

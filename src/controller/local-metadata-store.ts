@@ -4,7 +4,8 @@ import { wholeBatches, type RecordBatch } from '../records/batch.js'
 import { RecordCursor } from '../records/record-cursor.js'
 import { KIB, MIB } from '../runtime/byte-size.js'
 import type { Clock } from '../runtime/clock.js'
-import { TaskLimiter } from '../runtime/task-limiter.js'
+import { randomId } from '../runtime/random-id.js'
+import type { Random } from '../runtime/random.js'
 import { DamageError } from '../storage/errors.js'
 import { KEEP_EVERYTHING } from '../storage/log-policy.js'
 import type { Log } from '../storage/log.js'
@@ -16,7 +17,14 @@ import {
   type MetadataChange,
   type MetadataSnapshot,
 } from './metadata-image.js'
-import type { CommitOutcome, Fence, MetadataStore, SessionListener } from './metadata-store.js'
+import type {
+  Candidate,
+  CommitOutcome,
+  ControllerInfo,
+  Fence,
+  MetadataStore,
+  StoreListener,
+} from './metadata-store.js'
 
 /** Marks a commit that holds all of the metadata, so that those before it are not needed. */
 const WHOLE = Buffer.from('whole')
@@ -39,46 +47,77 @@ function encodeCommit(
 
 /**
  * The metadata store of a cluster of one. A commit is one record in an ordinary log, so it is as
- * atomic and as durable as users' records. Epochs need not outlive the process, because the data
- * directory's lock has already fenced any other.
+ * atomic and as durable as users' records. Epochs never change, because the data directory's lock
+ * has already fenced any other process. So a restart writes nothing, and works on a full disk.
  */
 export class LocalMetadataStore implements MetadataStore {
   readonly clusterId: string
+  readonly secret: string
+  snapshot = EMPTY_SNAPSHOT
+  members: readonly BrokerInfo[] = []
+  self: BrokerInfo | undefined
+  controller: ControllerInfo | undefined
   readonly #log: Log
   readonly #clock: Clock
-  readonly #commits = new TaskLimiter(1)
-  #session: { readonly broker: BrokerInfo; readonly listener: SessionListener } | undefined
-  #brokerEpoch = 0
-  #controllerEpoch = 0
+  #listener: StoreListener | undefined
   /** The size of the last whole commit, and that of the commits after it. */
   #sizes = { whole: 0, since: 0 }
 
-  constructor(clusterId: string, log: Log, clock: Clock) {
+  private constructor(clusterId: string, log: Log, clock: Clock, random: Random) {
     this.clusterId = clusterId
+    this.secret = randomId(random)
     this.#log = log
     this.#clock = clock
     log.policy = { ...KEEP_EVERYTHING, segmentBytes: MIN_BYTES_BETWEEN_WHOLES }
   }
 
-  register(broker: BrokerInfo, listener: SessionListener): Promise<number> {
-    this.#session = { broker, listener }
-    listener.onBrokersChanged()
-    return Promise.resolve(++this.#brokerEpoch)
+  /** Reads what `log` holds. */
+  static async open(
+    clusterId: string,
+    log: Log,
+    clock: Clock,
+    random: Random,
+  ): Promise<LocalMetadataStore> {
+    const store = new LocalMetadataStore(clusterId, log, clock, random)
+    store.snapshot = await store.#read()
+    return store
   }
 
-  brokers(): readonly BrokerInfo[] {
-    return this.#session === undefined ? [] : [this.#session.broker]
+  hasLease(): boolean {
+    return this.self !== undefined
   }
 
-  elect(): Promise<number> {
-    return Promise.resolve(++this.#controllerEpoch)
+  join(candidate: Candidate, listener: StoreListener): Promise<void> {
+    this.self = { ...candidate, epoch: 0 }
+    this.members = [this.self]
+    this.controller = { id: candidate.id, epoch: 0 }
+    this.#listener = listener
+    listener.onChange()
+    return Promise.resolve()
   }
 
-  async snapshot(): Promise<MetadataSnapshot> {
-    if (this.#log.failure !== undefined) throw this.#log.failure
+  async commit(changes: readonly MetadataChange[], { version }: Fence): Promise<CommitOutcome> {
+    if (version !== this.snapshot.version) return 'conflict'
+    const next = applyChanges(this.snapshot, changes, version + 1)
+    const error = this.#log.failure ?? (await this.#store(changes, next))
+    if (error !== undefined) {
+      if (this.#log.failure === undefined) throw error
+      this.#listener?.onFailure(error)
+      return 'unknown'
+    }
+    this.snapshot = next
+    this.#listener?.onChange()
+    return 'applied'
+  }
+
+  close(): Promise<void> {
+    this.#listener = undefined
+    return Promise.resolve()
+  }
+
+  async #read(): Promise<MetadataSnapshot> {
     const limits = { endOffset: this.#log.durableOffset, maxBytes: MIB, atLeastOneBatch: true }
     let commits: MetadataChange[][] = []
-    this.#sizes = { whole: 0, since: 0 }
     for (let offset = this.#log.startOffset; offset < limits.endOffset;) {
       const read = await this.#log.read(offset, limits).catch((error: unknown) => {
         // The log words its errors for clients. This one is for the operator.
@@ -98,29 +137,18 @@ export class LocalMetadataStore implements MetadataStore {
     return applyChanges(EMPTY_SNAPSHOT, commits.flat(), limits.endOffset)
   }
 
-  commit(changes: readonly MetadataChange[], fence: Fence): Promise<CommitOutcome> {
-    return this.#commits.run(async () => {
-      if (fence.controllerEpoch !== this.#controllerEpoch) return 'fenced'
-      if (fence.version !== this.#log.durableOffset) return 'conflict'
-      const error = this.#log.failure ?? (await this.#store(changes))
-      if (error === undefined) return 'applied'
-      if (this.#log.failure === undefined) throw error
-      this.#session?.listener.onSessionLost(error)
-      return 'unknown'
-    })
-  }
-
-  async #store(changes: readonly MetadataChange[]): Promise<KafkaError | undefined> {
+  async #store(
+    changes: readonly MetadataChange[],
+    next: MetadataSnapshot,
+  ): Promise<KafkaError | undefined> {
     const { whole, since } = this.#sizes
     const now = this.#clock.now()
     if (since < Math.max(whole, MIN_BYTES_BETWEEN_WHOLES)) {
       return this.#write(encodeCommit(null, changes, now), false)
     }
-    const before = await this.snapshot()
-    const all = changesOf(applyChanges(before, changes, before.version + 1))
-    const error = await this.#write(encodeCommit(WHOLE, all, now), true)
+    const error = await this.#write(encodeCommit(WHOLE, changesOf(next), now), true)
     // If this fails, the older commits only take room until the next time.
-    if (error === undefined) await this.#log.deleteBefore(before.version).catch(() => {})
+    if (error === undefined) await this.#log.deleteBefore(next.version - 1).catch(() => {})
     return error
   }
 

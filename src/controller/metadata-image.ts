@@ -1,5 +1,7 @@
 import type { Address } from '../network/address.js'
 
+const MAX_DELETED_TOPIC_IDS = 20_000
+
 /** The leader of a partition that has none. */
 export const NO_LEADER = -1
 
@@ -47,8 +49,6 @@ export type Overrides = Readonly<Record<string, string>>
 export interface TopicInfo {
   readonly name: string
   readonly id: string
-  /** The first version of the metadata that has it. If a later one has not, it was deleted. */
-  readonly createdInVersion: number
   readonly config: Overrides
   readonly partitions: readonly PartitionInfo[]
 }
@@ -64,6 +64,7 @@ export type MetadataChange =
     }
   | { readonly type: 'broker'; readonly broker: BrokerRecord }
   | { readonly type: 'topicDeleted'; readonly name: string }
+  | { readonly type: 'deletedTopicIds'; readonly ids: readonly string[] }
   | { readonly type: 'brokerConfig'; readonly name: string; readonly config: Overrides }
   | { readonly type: 'producerIds'; readonly nextProducerId: number }
 
@@ -72,6 +73,8 @@ export interface MetadataSnapshot {
   /** The number of commits so far. */
   readonly version: number
   readonly topics: ReadonlyMap<string, TopicInfo>
+  /** Of the topics deleted last. Only this proves to a returning broker that its files may go. */
+  readonly deletedTopicIds: readonly string[]
   /** Every broker that has ever joined. */
   readonly brokerRecords: ReadonlyMap<number, BrokerRecord>
   /** The settings that were changed while running: by node id, and under '' for all nodes. */
@@ -93,6 +96,7 @@ export interface MetadataImage extends MetadataSnapshot {
 export const EMPTY_SNAPSHOT: MetadataSnapshot = {
   version: 0,
   topics: new Map(),
+  deletedTopicIds: [],
   brokerRecords: new Map(),
   brokerConfigs: new Map(),
   nextProducerId: undefined,
@@ -106,6 +110,7 @@ export function applyChanges(
 ): MetadataSnapshot {
   let topics: Map<string, TopicInfo> | undefined
   let { brokerRecords, brokerConfigs, nextProducerId } = snapshot
+  const deletedIds: string[] = []
   /** The lists that were made here, and so may be changed in place. */
   const copies = new Set<readonly PartitionInfo[]>()
   for (const change of changes) {
@@ -129,7 +134,11 @@ export function applyChanges(
         break
       case 'topicDeleted':
         topics ??= new Map(snapshot.topics)
+        deletedIds.push(topics.get(change.name)!.id)
         topics.delete(change.name)
+        break
+      case 'deletedTopicIds':
+        deletedIds.push(...change.ids)
         break
       case 'brokerConfig':
         brokerConfigs = new Map(brokerConfigs).set(change.name, change.config)
@@ -141,6 +150,10 @@ export function applyChanges(
   return {
     version,
     topics: topics ?? snapshot.topics,
+    deletedTopicIds:
+      deletedIds.length === 0
+        ? snapshot.deletedTopicIds
+        : snapshot.deletedTopicIds.concat(deletedIds).slice(-MAX_DELETED_TOPIC_IDS),
     brokerRecords,
     brokerConfigs,
     nextProducerId,
@@ -149,8 +162,9 @@ export function applyChanges(
 
 /** The changes that lead from nothing to `snapshot`. */
 export function changesOf(snapshot: MetadataSnapshot): MetadataChange[] {
-  const { topics, brokerRecords, brokerConfigs, nextProducerId } = snapshot
+  const { topics, deletedTopicIds, brokerRecords, brokerConfigs, nextProducerId } = snapshot
   return [
+    { type: 'deletedTopicIds', ids: deletedTopicIds },
     ...Array.from(brokerRecords.values(), (broker) => ({ type: 'broker', broker }) as const),
     ...Array.from(topics.values(), (topic) => ({ type: 'topic', topic }) as const),
     ...Array.from(

@@ -53,8 +53,7 @@ export function planTopics(
     const partitions = placePartitions(state, layout)
     takenNames.set(collisionKey(name), name)
     room -= partitions.length
-    const createdInVersion = state.version + 1
-    const topic = { name, id: randomId(state.random), createdInVersion, config, partitions }
+    const topic = { name, id: randomId(state.random), config, partitions }
     return { changes: [{ type: 'topic', topic }], result: topic }
   })
 }
@@ -100,10 +99,14 @@ export function planDeletions(
     if (topic !== undefined) return topic
     throw new KafkaError(ErrorCode.UNKNOWN_TOPIC_ID, `No topic has the id ${id}.`)
   }
+  const deleted = new Set<string>()
   return decideEach(requests, (ref) => {
     const { name, id } = 'id' in ref ? topicWithId(ref.id) : topicNamed(state, ref.name)
     refuseInternal(name, "It holds every group's offsets")
-    return { changes: [{ type: 'topicDeleted', name }], result: { name, id } }
+    // One request may name a topic both by name and by id.
+    const changes = deleted.has(id) ? [] : [{ type: 'topicDeleted', name } as const]
+    deleted.add(id)
+    return { changes, result: { name, id } }
   })
 }
 

@@ -1,4 +1,4 @@
-// DeleteRecords 0 to 2. A partition is answered once its new start is durable.
+// DeleteRecords 0 to 2. A partition is answered once its new start is durable on every in-sync replica.
 
 import { isInternalTopic } from '../../controller/internal-topics.js'
 import { DeleteRecords, UP_TO_HIGH_WATERMARK } from '../../protocol/apis/delete-records.js'
@@ -15,7 +15,7 @@ interface Outcome {
 
 async function deleteBefore(target: Partition, offset: number, outcome: Outcome): Promise<void> {
   try {
-    const end = offset === UP_TO_HIGH_WATERMARK ? target.highWatermark : offset
+    const end = offset === UP_TO_HIGH_WATERMARK ? target.latestOffset() : offset
     outcome.lowWatermark = await target.deleteRecordsBefore(end)
     outcome.errorCode = ErrorCode.NONE
   } catch (error) {

@@ -25,7 +25,7 @@ export const describeClusterHandler: ApiHandler<typeof DescribeCluster> = {
       errorCode: ErrorCode.NONE,
       clusterId,
       controllerId,
-      brokers: brokers.map(({ id, address }) => ({ brokerId: id, ...address })),
+      brokers: brokers.map(({ id, address, rack }) => ({ brokerId: id, ...address, rack })),
     }
   },
 }

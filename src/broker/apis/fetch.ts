@@ -1,7 +1,8 @@
 // Fetch 4 to 18. It returns whole batches below the high watermark, and waits for `minBytes` until
 // `maxWaitMs` have passed. From version 7 a client may keep a session (KIP-227), in which requests
-// and responses name only the partitions that have changed.
+// and responses name only the partitions that have changed. Followers copy the log through it too.
 
+import { isDeepStrictEqual } from 'node:util'
 import type { Request, ResponseInput } from '../../protocol/api.js'
 import { Fetch } from '../../protocol/apis/fetch.js'
 import { ErrorCode } from '../../protocol/errors.js'
@@ -9,6 +10,8 @@ import type { Answer } from '../fetch/partition-read.js'
 import { readPass, type Pass } from '../fetch/pass.js'
 import { NO_SESSION } from '../fetch/session-cache.js'
 import { FetchSession } from '../fetch/session.js'
+import type { FollowerIdentity } from '../replication/leadership.js'
+import { checkIsBroker } from './between-brokers.js'
 import type { ApiHandler, Exchange, Services } from './handler.js'
 
 const FIRST_WITH_STORAGE_ERROR = 6
@@ -54,6 +57,15 @@ function respond(session: FetchSession, pass: Pass, version: number): FetchRespo
   })
 }
 
+function followerOf(
+  { replicaId, replicaState }: FetchRequest,
+  exchange: Exchange,
+): FollowerIdentity | undefined {
+  if (replicaId < 0 && replicaState.replicaId < 0) return undefined
+  checkIsBroker(exchange, 'fetch as a replica')
+  return { id: replicaState.replicaId, epoch: Number(replicaState.replicaEpoch) }
+}
+
 function sessionError(errorCode: number): FetchResponse {
   return { errorCode, sessionId: NO_SESSION, responses: [] }
 }
@@ -65,14 +77,16 @@ async function fullFetch(
 ): Promise<FetchResponse> {
   const { fetchSessions } = services
   fetchSessions.remove(request.sessionId)
-  const session = new FetchSession(exchange.version >= FIRST_WITH_TOPIC_IDS)
+  const session = new FetchSession(
+    exchange.version >= FIRST_WITH_TOPIC_IDS,
+    followerOf(request, exchange),
+  )
   let sessionId = NO_SESSION
   try {
     session.update({ topics: request.topics, forgottenTopicsData: [] })
     const pass = await collect(session, request, services, exchange)
     if (request.sessionEpoch === FullFetchEpoch.newSession && !exchange.closing.aborted) {
-      const isFollower = request.replicaId >= 0 || request.replicaState.replicaId >= 0
-      sessionId = fetchSessions.add(session, isFollower, exchange.closing)
+      sessionId = fetchSessions.add(session, session.follower !== undefined, exchange.closing)
     }
     return { sessionId, responses: respond(session, pass, exchange.version) }
   } finally {
@@ -88,7 +102,13 @@ async function incrementalFetch(
   const { fetchSessions } = services
   const { sessionId } = request
   const session = fetchSessions.find(sessionId)
-  if (session === undefined) return sessionError(ErrorCode.FETCH_SESSION_ID_NOT_FOUND)
+  // A session speaks for a follower only under the registration with which it began.
+  if (
+    session === undefined ||
+    !isDeepStrictEqual(session.follower, followerOf(request, exchange))
+  ) {
+    return sessionError(ErrorCode.FETCH_SESSION_ID_NOT_FOUND)
+  }
   if (session.epoch !== request.sessionEpoch) {
     return sessionError(ErrorCode.INVALID_FETCH_SESSION_EPOCH)
   }

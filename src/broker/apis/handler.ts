@@ -1,4 +1,5 @@
-import type { ControllerChannel } from '../../controller/controller.js'
+import type { Controller } from '../../controller/controller.js'
+import type { ControllerChannel } from '../../controller/operations.js'
 import type { Api, Request, ResponseInput } from '../../protocol/api.js'
 import { KafkaError } from '../../protocol/errors.js'
 import type { Clock } from '../../runtime/clock.js'
@@ -14,6 +15,9 @@ export interface Services {
   readonly settings: BrokerSettings
   readonly replicas: Replicas
   readonly controller: ControllerChannel
+  /** It acts only while this broker is the controller. */
+  readonly localController: Controller
+  readonly clusterSecret: string
   readonly producerIds: ProducerIds
   readonly groups: GroupCoordinator
   readonly fetchSessions: FetchSessionCache
@@ -25,6 +29,8 @@ export interface Exchange {
   /** What the client calls itself. It may be empty. */
   readonly clientId: string
   readonly clientHost: string
+  /** What the connection's other end has proved itself to be. */
+  readonly peer: { isBroker: boolean }
   /** Aborted when the connection or the broker is closing. Waits should end early then. */
   readonly closing: AbortSignal
   /** A promise to wait for if the connection has held the event loop long enough. */

@@ -1,5 +1,6 @@
 import { alterConfigsHandler, incrementalAlterConfigsHandler } from './alter-configs.js'
 import { apiVersionsHandler } from './api-versions.js'
+import { brokerLoginHandler, callControllerHandler } from './between-brokers.js'
 import { createPartitionsHandler } from './create-partitions.js'
 import { createTopicsHandler } from './create-topics.js'
 import { deleteGroupsHandler } from './delete-groups.js'
@@ -55,7 +56,9 @@ const served: readonly ApiHandler[] = [
   offsetForLeaderEpochHandler,
 ]
 
-/** The handler of each API that the broker serves, by API key. Nothing else is advertised. */
+/** The handler of each API that the broker serves, by API key. All but those between brokers are advertised. */
 export const handlers: ReadonlyMap<number, ApiHandler> = new Map(
-  [...served, apiVersionsHandler(served)].map((handler) => [handler.api.key, handler]),
+  [...served, apiVersionsHandler(served), brokerLoginHandler, callControllerHandler].map(
+    (handler) => [handler.api.key, handler],
+  ),
 )

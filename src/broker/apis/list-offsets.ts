@@ -8,6 +8,8 @@ import type { TimedOffset } from '../../storage/log.js'
 import type { Partition } from '../partition.js'
 import { expectKafkaError, type ApiHandler } from './handler.js'
 
+const FIRST_WITH_OFFSET_NOT_AVAILABLE = 5
+
 type Query = Request<typeof ListOffsets>['topics'][number]['partitions'][number]
 type Answer = ResponseInput<typeof ListOffsets>['topics'][number]['partitions'][number]
 
@@ -21,13 +23,15 @@ const firstVersionOf = new Map<number, number>([
 ])
 
 async function find(partition: Partition, timestamp: number): Promise<Partial<TimedOffset>> {
-  const { log, leaderEpoch, highWatermark } = partition
-  if (timestamp === OffsetQuery.latest) return { offset: highWatermark, leaderEpoch }
+  const { log, leaderEpoch } = partition
   if (timestamp === OffsetQuery.earliest || timestamp === OffsetQuery.earliestLocal) {
     return { offset: log.startOffset, leaderEpoch: log.epochAt(log.startOffset) ?? leaderEpoch }
   }
+  const latestOffset = partition.latestOffset()
+  if (timestamp === OffsetQuery.latest) return { offset: latestOffset, leaderEpoch }
   const time = timestamp === OffsetQuery.maxTimestamp ? log.maxTimestamp : timestamp
   const found = time < 0 ? undefined : await log.findByTime(time)
+  partition.checkLeader(leaderEpoch)
   return found !== undefined && found.offset < partition.highWatermark ? found : {}
 }
 
@@ -41,7 +45,10 @@ async function answer(query: Query, target: Partition | number, version: number)
     target.checkLeader(query.currentLeaderEpoch)
     return { partitionIndex, errorCode: ErrorCode.NONE, ...(await find(target, timestamp)) }
   } catch (error) {
-    return { partitionIndex, errorCode: expectKafkaError(error).errorCode }
+    const { errorCode } = expectKafkaError(error)
+    const isTooNew =
+      errorCode === ErrorCode.OFFSET_NOT_AVAILABLE && version < FIRST_WITH_OFFSET_NOT_AVAILABLE
+    return { partitionIndex, errorCode: isTooNew ? ErrorCode.LEADER_NOT_AVAILABLE : errorCode }
   }
 }
 

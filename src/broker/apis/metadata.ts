@@ -1,6 +1,7 @@
 // Metadata 0 to 13. An unknown topic is created if both sides allow it, and is in the same answer.
 
 import { isInternalTopic } from '../../controller/internal-topics.js'
+import { NO_LEADER } from '../../controller/metadata-image.js'
 import type { ResponseInput } from '../../protocol/api.js'
 import { Metadata } from '../../protocol/apis/metadata.js'
 import { ErrorCode, KafkaError } from '../../protocol/errors.js'
@@ -15,20 +16,28 @@ const MAX_CREATED_PER_REQUEST = 1000
 
 type TopicResponse = ResponseInput<typeof Metadata>['topics'][number]
 
-function describe({ info, partitions }: HostedTopic): TopicResponse {
+function describe(
+  { info, partitions }: HostedTopic,
+  liveIds: ReadonlySet<number>,
+  nodeId: number,
+): TopicResponse {
   return {
     errorCode: ErrorCode.NONE,
     name: info.name,
     topicId: info.id,
     isInternal: isInternalTopic(info.name),
     partitions: info.partitions.map(({ leader, leaderEpoch, replicas, isr }, partitionIndex) => ({
-      errorCode: ErrorCode.NONE,
+      errorCode: liveIds.has(leader) ? ErrorCode.NONE : ErrorCode.LEADER_NOT_AVAILABLE,
       partitionIndex,
-      leaderId: leader,
+      leaderId: liveIds.has(leader) ? leader : NO_LEADER,
       leaderEpoch,
       replicaNodes: replicas,
       isrNodes: isr,
-      offlineReplicas: partitions[partitionIndex]?.log.failure === undefined ? [] : [leader],
+      offlineReplicas: replicas.filter(
+        (id) =>
+          !liveIds.has(id) ||
+          (id === nodeId && partitions[partitionIndex]?.log.failure !== undefined),
+      ),
     })),
   }
 }
@@ -76,9 +85,12 @@ export const metadataHandler: ApiHandler<typeof Metadata> = {
     const mayCreate = allowAutoTopicCreation && settings['auto.create.topics.enable']
     const refusals = mayCreate ? await createMissing(names, services) : undefined
 
+    const { brokers, clusterId, controllerId } = replicas.image
+    const liveIds = new Set(brokers.map(({ id }) => id))
+    const nodeId = settings['node.id']
     const byName = Array.from(names, (name): TopicResponse => {
       const topic = replicas.topic({ name })
-      if (topic !== undefined) return describe(topic)
+      if (topic !== undefined) return describe(topic, liveIds, nodeId)
       const errorCode = topicNameProblem(name)
         ? ErrorCode.INVALID_TOPIC_EXCEPTION
         : (refusals?.get(name) ?? ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
@@ -86,14 +98,14 @@ export const metadataHandler: ApiHandler<typeof Metadata> = {
     })
     const byId = Array.from(ids, (id): TopicResponse => {
       const topic = replicas.topic({ id })
-      if (topic !== undefined) return describe(topic)
+      if (topic !== undefined) return describe(topic, liveIds, nodeId)
       return { errorCode: ErrorCode.UNKNOWN_TOPIC_ID, name: null, topicId: id, partitions: [] }
     })
-    const { brokers, clusterId, controllerId } = replicas.image
     return {
-      brokers: brokers.map(({ id, address }) => ({ nodeId: id, ...address })),
+      brokers: brokers.map(({ id, address, rack }) => ({ nodeId: id, ...address, rack })),
       clusterId,
-      controllerId,
+      // Every broker takes the controller's requests, and waits out an election.
+      controllerId: liveIds.has(controllerId) ? controllerId : nodeId,
       topics: [...byName, ...byId],
     }
   },

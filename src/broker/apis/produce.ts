@@ -1,5 +1,6 @@
 // Produce 3 to 13. Each partition takes one batch, and succeeds or fails by itself. The answer
-// waits until the batches are durable, also with acks=1. With acks=0 there is none, and a failure
+// waits until the batches are durable: here with acks=1, and on every in-sync replica with acks=all.
+// With acks=0 there is none, and a failure
 // closes the connection, because nothing else would make the client look again.
 
 import { isInternalTopic } from '../../controller/internal-topics.js'
@@ -9,6 +10,7 @@ import { ErrorCode, errorName, KafkaError } from '../../protocol/errors.js'
 import type { RecordBatch } from '../../records/batch.js'
 import { codecs } from '../../records/compression/index.js'
 import type { Clock } from '../../runtime/clock.js'
+import { waitAtMost } from '../../runtime/wait-at-most.js'
 import { soleBatch } from '../batch-validation.js'
 import type { Partition } from '../partition.js'
 import { expectKafkaError, type ApiHandler } from './handler.js'
@@ -20,6 +22,8 @@ const FIRST_WITH_ZSTD = 7
 const FIRST_WITH_TOPIC_IDS = 13
 /** How long a request may go on decompressing. It holds its share of the budget meanwhile. */
 const MAX_CHECKING_MS = 5000
+/** Kafka applies a request's time-out to replication only, so clients may send one that no sync meets. */
+const MIN_TIMEOUT_MS = 5000
 
 type TopicResponse = ResponseInput<typeof Produce>['responses'][number]
 
@@ -40,7 +44,7 @@ class Appends {
   readonly #acks: number
   readonly #clock: Clock
   readonly #deadline: number
-  #unsettled = 0
+  readonly #unsettled = new Set<Outcome>()
   #onSettled = (): void => {}
 
   constructor(version: number, acks: number, clock: Clock) {
@@ -66,16 +70,27 @@ class Appends {
     return outcome
   }
 
-  async settled(): Promise<void> {
-    if (this.#unsettled > 0) await new Promise<void>((resolve) => (this.#onSettled = resolve))
+  /** Waits for the outcomes. What has none after `timeoutMs` may still be stored later. */
+  async settled(timeoutMs: number): Promise<void> {
+    if (this.#unsettled.size === 0) return
+    const allSettled = new Promise<void>((resolve) => (this.#onSettled = resolve))
+    await waitAtMost(this.#clock, Math.max(timeoutMs, MIN_TIMEOUT_MS), allSettled)
+    for (const outcome of this.#unsettled) {
+      this.#fail(
+        outcome,
+        ErrorCode.REQUEST_TIMED_OUT,
+        'The batch was not confirmed in time, and may be stored.',
+      )
+    }
   }
 
   #append(outcome: Outcome, partition: Partition, records: Buffer | null): void {
     const settle = (error: KafkaError | undefined): void => {
       if (error !== undefined) this.#fail(outcome, error.errorCode, error.message)
-      if (--this.#unsettled === 0) this.#onSettled()
+      this.#unsettled.delete(outcome)
+      if (this.#unsettled.size === 0) this.#onSettled()
     }
-    this.#unsettled++
+    this.#unsettled.add(outcome)
     outcome.logStartOffset = partition.log.startOffset
     try {
       const batch = soleBatch(records)
@@ -114,7 +129,7 @@ export const produceHandler: ApiHandler<typeof Produce> = {
   advertisedMinVersion: 0,
   isPipelined: true,
 
-  async handle({ acks, topicData }, { replicas, clock }, exchange) {
+  async handle({ acks, timeoutMs, topicData }, { replicas, clock }, exchange) {
     const appends = new Appends(exchange.version, acks, clock)
     const responses: TopicResponse[] = []
     for (const { name, topicId, partitionData } of topicData) {
@@ -131,7 +146,7 @@ export const produceHandler: ApiHandler<typeof Produce> = {
       responses.push({ name, topicId, partitionResponses })
     }
     exchange.letNextStart()
-    await appends.settled()
+    await appends.settled(timeoutMs)
     if (acks !== Acks.none) return { responses }
     if (appends.errorCode === ErrorCode.NONE) return undefined
     const { errorCode } = appends

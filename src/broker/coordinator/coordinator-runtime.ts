@@ -1,4 +1,4 @@
-import type { ControllerChannel } from '../../controller/controller.js'
+import type { ControllerChannel } from '../../controller/operations.js'
 import type { BrokerInfo, TopicInfo } from '../../controller/metadata-image.js'
 import type { NewTopic } from '../../controller/topic-planning.js'
 import { ErrorCode, KafkaError } from '../../protocol/errors.js'

@@ -46,6 +46,7 @@ export class ShardHost<State extends Shard> {
   readonly #interrupts = new Set<(error: KafkaError) => void>()
   #patience: Promise<void> | undefined
   #isLoaded = false
+  #hasFailed = false
   #stoppedBy: KafkaError | undefined
 
   constructor(options: HostOptions<State>) {
@@ -75,6 +76,8 @@ export class ShardHost<State extends Shard> {
     // The operation that gave the response may be the one whose write was refused.
     this.#checkServing()
     await this.#committed()
+    // A write that too few replicas have is refused, although the watermark passes it.
+    if (this.#hasFailed) this.#checkServing()
     return response
   }
 
@@ -93,7 +96,9 @@ export class ShardHost<State extends Shard> {
 
   async #load(): Promise<void> {
     const { partition, clock } = this.#options
-    partition.checkLeader()
+    await partition.roleChange
+    if (this.isStopped) return
+    partition.checkLeader(this.leaderEpoch)
     // What an earlier leader or an earlier life has appended is part of the state too.
     await this.#committed()
     let offset = partition.log.startOffset
@@ -177,6 +182,7 @@ export class ShardHost<State extends Shard> {
   }
 
   #fail(cause: unknown): void {
+    this.#hasFailed = true
     if (this.isStopped) return
     this.stop(unavailable(cause))
     this.#options.onFailure(cause)

@@ -24,13 +24,13 @@ export async function readPass(
     const { wanted } = member
     const maxBytes = Math.max(0, Math.min(wanted.partitionMaxBytes, roomBytes))
     const room = { maxBytes, atLeastOneBatch: byteLength === 0 }
-    const read = await readPartition(member.lookUp(replicas), wanted, room)
-    const { records, highWatermark } = read.answer
+    const read = await readPartition(member.lookUp(replicas), wanted, room, member.follower)
+    const { records } = read.answer
     reads.set(member, read)
     byteLength += records.length
     isFinal ||= read.isFinal
     // A read that finds only too large a batch has still cost that much.
-    if (wanted.fetchOffset < highWatermark) roomBytes -= records.length || maxBytes
+    if (read.hasRecords) roomBytes -= records.length || maxBytes
   }
   return { reads, byteLength, isFinal }
 }

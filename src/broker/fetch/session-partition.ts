@@ -1,6 +1,7 @@
 import { ErrorCode } from '../../protocol/errors.js'
 import type { Partition } from '../partition.js'
 import type { Replicas, TopicRef } from '../replicas.js'
+import type { FollowerIdentity } from '../replication/leadership.js'
 import type { Answer, Wanted } from './partition-read.js'
 
 /** Learns that a partition has changed. See `PartitionWatcher` for `byteLength`. */
@@ -9,6 +10,8 @@ export type NewsListener = (member: SessionPartition, byteLength: number) => voi
 /** A partition in a fetch session: what the client wants of it, and what it was last told. */
 export class SessionPartition {
   readonly topic: TopicRef
+  /** Set if the client is another broker. */
+  readonly follower: FollowerIdentity | undefined
   wanted: Wanted
   /** Whether it has changed since it was last looked up. */
   hasNews = false
@@ -18,8 +21,14 @@ export class SessionPartition {
   #toldHighWatermark: number | undefined
   #toldStartOffset: number | undefined
 
-  constructor(topic: TopicRef, wanted: Wanted, listener: NewsListener) {
+  constructor(
+    topic: TopicRef,
+    follower: FollowerIdentity | undefined,
+    wanted: Wanted,
+    listener: NewsListener,
+  ) {
     this.topic = topic
+    this.follower = follower
     this.wanted = wanted
     this.#listener = listener
   }
@@ -35,17 +44,19 @@ export class SessionPartition {
     this.unwatch()
     if (typeof found === 'number' || this.#isDropped) return found
     this.#watched = found
-    found.watch(this.#onChange)
+    found.watch(this.#onChange, this.follower !== undefined)
     return found
   }
 
   /** Notes that the client gets `answer`. Returns false if it would learn nothing from it. */
-  tell({ errorCode, highWatermark, logStartOffset, records }: Answer): boolean {
+  tell({ errorCode, highWatermark, logStartOffset, divergingEpoch, records }: Answer): boolean {
     const hasMoved =
       highWatermark !== this.#toldHighWatermark || logStartOffset !== this.#toldStartOffset
     this.#toldHighWatermark = highWatermark
     this.#toldStartOffset = logStartOffset
-    return hasMoved || errorCode !== ErrorCode.NONE || records.length > 0
+    return (
+      hasMoved || errorCode !== ErrorCode.NONE || divergingEpoch !== undefined || records.length > 0
+    )
   }
 
   /** Stops watching until the next look-up. */

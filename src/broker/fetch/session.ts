@@ -1,6 +1,7 @@
 import type { Request } from '../../protocol/api.js'
 import type { Fetch } from '../../protocol/apis/fetch.js'
 import type { TopicRef } from '../replicas.js'
+import type { FollowerIdentity } from '../replication/leadership.js'
 import { LongPoll } from './long-poll.js'
 import type { Answer } from './partition-read.js'
 import type { Pass } from './pass.js'
@@ -24,6 +25,8 @@ interface SessionTopic {
  */
 export class FetchSession {
   readonly usesTopicIds: boolean
+  /** Set if the client is another broker. */
+  readonly follower: FollowerIdentity | undefined
   /** The epoch that the next request must carry. */
   epoch = 0
   /** The number of partitions, with overlong topic names counted by their memory. */
@@ -33,7 +36,8 @@ export class FetchSession {
   readonly #due = new Set<SessionPartition>()
   #poll: LongPoll | undefined
 
-  constructor(usesTopicIds: boolean) {
+  constructor(usesTopicIds: boolean, follower?: FollowerIdentity) {
+    this.follower = follower
     this.usesTopicIds = usesTopicIds
   }
 
@@ -51,7 +55,7 @@ export class FetchSession {
       for (const wanted of named.partitions) {
         let member = members.get(wanted.partition)
         if (member === undefined) {
-          member = new SessionPartition(ref, wanted, this.#onNews)
+          member = new SessionPartition(ref, this.follower, wanted, this.#onNews)
           members.set(wanted.partition, member)
           this.size++
         }

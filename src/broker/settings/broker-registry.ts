@@ -5,11 +5,16 @@ import { DAY_MS, HOUR_MS, MINUTE_MS } from './durations.js'
 import { fixed, flag, int, list, long, splitList, string, type Setting } from './setting.js'
 import { topicDefaults } from './topic-registry.js'
 
-const oneReplica = fixed(int(1, { min: 1 }, 'There is one broker.'))
-
 /** The settings of the broker itself, which hold from its start to its end. */
 export const nodeSettings = {
-  'node.id': int(1, { min: 0 }, "This broker's id. A data directory keeps its first one."),
+  'node.id': int(
+    1,
+    { min: 0 },
+    "This broker's id. A data directory keeps its first one. In a cluster, one is generated.",
+  ),
+  'broker.rack': string(
+    'Where the broker stands. The replicas of a new partition go to different racks.',
+  ),
   listeners: list(
     [],
     {},
@@ -35,7 +40,11 @@ export const nodeSettings = {
   ),
   'delete.topic.enable': flag(true, 'Whether topics may be deleted.'),
   'num.partitions': int(1, { min: 1 }, 'The partitions of a topic that is made without a count.'),
-  'default.replication.factor': oneReplica,
+  'default.replication.factor': int(
+    1,
+    { min: 1 },
+    'The replicas of a topic that is made without a count. 3 in a cluster.',
+  ),
   'log.sync.enable': flag(
     true,
     'Whether records are synced before they are acknowledged or read. Kafka has no such key.',
@@ -127,7 +136,65 @@ export const nodeSettings = {
     { min: KIB },
     'The `segment.bytes` of `__consumer_offsets`. It counts only when that is created.',
   ),
-  'offsets.topic.replication.factor': oneReplica,
+  'offsets.topic.replication.factor': int(
+    1,
+    { min: 1 },
+    'The replicas of `__consumer_offsets`. It counts only when that is created. 3 in a cluster.',
+  ),
+  'zookeeper.connect': string(
+    'Joins a cluster, as `host:port,host:port/chroot`. The option `zookeeper` wins over it.',
+  ),
+  'zookeeper.session.timeout.ms': int(
+    6000,
+    { min: 100 },
+    'How long a silent broker keeps its place in the cluster.',
+  ),
+  'zookeeper.connection.timeout.ms': int(
+    15_000,
+    { min: 1 },
+    'How long a start waits for ZooKeeper.',
+  ),
+  'replica.lag.time.max.ms': long(
+    10_000,
+    { min: 1 },
+    'How long a follower may be behind before it leaves the ISR.',
+  ),
+  'replica.fetch.wait.max.ms': int(
+    500,
+    { min: 1 },
+    "How long a leader holds a follower's Fetch when there is nothing new.",
+  ),
+  'replica.fetch.max.bytes': int(
+    4 * MIB,
+    { min: KIB },
+    'The most that a follower asks for of one partition at a time.',
+  ),
+  'replica.fetch.response.max.bytes': int(
+    16 * MIB,
+    { min: KIB },
+    'The most that a follower asks for of one leader at a time.',
+  ),
+  'replica.socket.timeout.ms': int(
+    8000,
+    { min: 1 },
+    'How long a broker waits for the answer of another.',
+  ),
+  'auto.leader.rebalance.enable': flag(
+    true,
+    'Whether leadership goes back to preferred replicas by itself.',
+  ),
+  'leader.imbalance.check.interval.seconds': long(5, { min: 1 }, 'How soon it does.'),
+  'controlled.shutdown.enable': flag(
+    true,
+    'Whether a broker hands over its partitions before it stops.',
+  ),
+}
+
+/** The defaults that differ once `zookeeper.connect` is set. */
+export const clusterDefaults: Readonly<Record<string, number>> = {
+  'default.replication.factor': 3,
+  'offsets.topic.replication.factor': 3,
+  'min.insync.replicas': 2,
 }
 
 /** Another name for a setting, which counts if the setting's own name is not given. */
@@ -147,7 +214,7 @@ export const synonyms = {
   'broker.id': {
     ...int(undefined, { min: -1 }, 'Another name for `node.id`. -1 leaves that at its default.'),
     standsFor: 'node.id',
-    convert: (id: number) => (id < 0 ? nodeSettings['node.id'].defaultValue : id),
+    convert: (id: number) => (id < 0 ? undefined : id),
   },
   'log.dir': {
     ...string('Another name for `log.dirs`.'),

@@ -3,7 +3,13 @@
 import { inspect } from 'node:util'
 import { ConfigError } from '../../runtime/errors.js'
 import { nearestName } from '../../runtime/options.js'
-import { brokerRegistry, synonymsOf, type nodeSettings, type synonyms } from './broker-registry.js'
+import {
+  brokerRegistry,
+  clusterDefaults,
+  synonymsOf,
+  type nodeSettings,
+  type synonyms,
+} from './broker-registry.js'
 import { checkForeign, foreignKeys, isForeign } from './foreign-settings.js'
 import { canonicalText, valueOf } from './setting.js'
 import { inertTopicSettings, topicRegistry, type honouredTopicSettings } from './topic-registry.js'
@@ -54,9 +60,10 @@ export function resolveBrokerSettings(config: BrokerConfig): BrokerSettings {
     } else if (isForeign(key)) checkForeign(key, raw)
     else throw unknownSetting(key)
   }
+  const defaults = given['zookeeper.connect'] ? clusterDefaults : {}
   const resolved = Array.from(brokerRegistry, ([key, { defaultValue }]) => [
     key,
-    values.get(key) ?? valueOfSynonym(key, values) ?? defaultValue,
+    values.get(key) ?? valueOfSynonym(key, values) ?? defaults[key] ?? defaultValue,
   ])
   const settings = { ...(Object.fromEntries(resolved) as Values), given }
   if (settings['offsets.retention.minutes'] === 0) {
@@ -64,6 +71,12 @@ export function resolveBrokerSettings(config: BrokerConfig): BrokerSettings {
   }
   checkTopicDefaults(settings)
   return settings
+}
+
+/** The node id that was asked for, rather than left to the default. */
+export function givenNodeId(settings: BrokerSettings): number | undefined {
+  const { 'node.id': id, 'broker.id': synonym = '-1' } = settings.given
+  return id !== undefined || Number(synonym) >= 0 ? settings['node.id'] : undefined
 }
 
 /** The keys in a valid `config` that change nothing. */

@@ -23,21 +23,20 @@ function unlessEmpty(reason: string, ...keys: string[]): Refusal {
   return { ...unless('', reason, ...keys), when: 'unless it is empty' }
 }
 
-const NO_CLUSTERS = 'Clusters are not supported.'
+const NO_KRAFT = 'A cluster is formed through `zookeeper.connect`, not KRaft.'
 
 /** What is refused, and why. */
 export const refusals: readonly Refusal[] = [
-  unlessEmpty(NO_CLUSTERS, 'zookeeper.connect'),
   {
     keys: ['controller.quorum.voters', 'controller.quorum.bootstrap.servers'],
     when: 'if it names several nodes',
-    reason: NO_CLUSTERS,
+    reason: NO_KRAFT,
     isHarmless: (text) => splitList(text).length <= 1,
   },
   {
     keys: ['process.roles'],
     when: 'unless it is `broker,controller` or empty',
-    reason: NO_CLUSTERS,
+    reason: NO_KRAFT,
     isHarmless: (text) => ['', 'broker,controller'].includes(splitList(text).sort().join()),
   },
   unless(

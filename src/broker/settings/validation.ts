@@ -4,7 +4,7 @@ import { inspect } from 'node:util'
 import type { Overrides } from '../../controller/metadata-image.js'
 import { ConfigError } from '../../runtime/errors.js'
 import { nearestName } from '../../runtime/options.js'
-import { brokerRegistry } from './broker-registry.js'
+import { brokerRegistry, clusterDefaults } from './broker-registry.js'
 import type { BrokerSettings } from './broker-settings.js'
 import { isForeign } from './foreign-settings.js'
 import { canonicalText, toText, UNLIMITED, valueOf, type Setting } from './setting.js'
@@ -99,10 +99,11 @@ export function checkTopicConfig(
 export function checkTopicDefaults(settings: BrokerSettings, dynamic?: DynamicBrokerConfigs): void {
   for (const config of [settings.given, ...(dynamic?.values() ?? [])]) {
     checkFlushing(settings, config)
-    const minInSync = config['min.insync.replicas'] ?? '1'
-    if (minInSync !== '1') {
+    for (const key of settings['zookeeper.connect'] ? [] : Object.keys(clusterDefaults)) {
+      if ((config[key] ?? '1') === '1') continue
       throw new ConfigError(
-        `The setting 'min.insync.replicas' must be 1 (there is one broker), but is ${minInSync}.`,
+        `The setting '${key}' must be 1 (there is one broker), but is ${config[key]}. ` +
+          "A cluster needs 'zookeeper.connect'.",
       )
     }
   }
