@@ -85,6 +85,12 @@ export class Broker implements AsyncDisposable {
     return this.#closing
   }
 
+  /** @internal Closes without a handover, and without answering what is at work. */
+  kill(): Promise<void> {
+    this.#closing ??= this.node.stop({ isAbrupt: true })
+    return this.close()
+  }
+
   [Symbol.asyncDispose](): Promise<void> {
     return this.close()
   }

@@ -118,8 +118,9 @@ export class BrokerNode {
   }
 
   /** Hands its partitions over, answers the requests at work, and leaves the cluster. */
-  async stop(): Promise<void> {
-    await this.#handOver()
+  async stop({ isAbrupt = false } = {}): Promise<void> {
+    if (isAbrupt) this.#server?.hangUp()
+    else await this.#handOver()
     this.#localController.close()
     this.membership.close()
     this.#controllerLink.close()

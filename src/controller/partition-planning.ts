@@ -97,7 +97,11 @@ export function settled(info: PartitionInfo, records: BrokerRecords): PartitionI
     if (staying.length < info.isr.length) next = withIsr(info, staying)
   }
   const { reassignment, isr } = next
-  if (!reassignment?.to.every((id) => isr.includes(id))) return next
+  if (reassignment === undefined) return next
+  // A new order alone need not wait for a replica that is down.
+  const { from, to } = reassignment
+  const isReordering = to.length === from.length && to.every((id) => from.includes(id))
+  if (!isReordering && !to.every((id) => isr.includes(id))) return next
   return { ...withReplicas(next, reassignment.to), reassignment: undefined }
 }
 

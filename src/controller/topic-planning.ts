@@ -10,7 +10,8 @@ import { partitionCountOf, placePartitions, type Layout } from './placement.js'
 
 /** A few bytes can ask for any number of partitions, and each takes memory and time. */
 const MAX_PARTITIONS_PER_REQUEST = 10_000
-const MAX_PARTITIONS = 100_000
+/** The most partitions that a cluster may have. */
+export const MAX_PARTITIONS = 100_000
 
 /** A topic that someone asks for. */
 export interface NewTopic {

@@ -1,5 +1,7 @@
 // What the APIs that change metadata have in common.
 
+import type { PartitionRef } from '../../controller/leadership-planning.js'
+import { MAX_PARTITIONS } from '../../controller/topic-planning.js'
 import { ErrorCode, KafkaError } from '../../protocol/errors.js'
 import { expectKafkaError, type Exchange } from './handler.js'
 
@@ -10,6 +12,7 @@ const MAX_MESSAGE_LENGTH = 1000
 
 /** How the items of one API's request get to the controller. */
 export interface Errand<Item, Prepared, Result> {
+  readonly maxItems?: number
   /** What an item is about. A request may be about each thing once. */
   keyOf(item: Item): string
   /** Throws a KafkaError to refuse the item. */
@@ -23,8 +26,9 @@ export async function askController<Item, Prepared, Result>(
   exchange: Pick<Exchange, 'yieldIfBusy'>,
   errand: Errand<Item, Prepared, Result>,
 ): Promise<[Item, Result | KafkaError][]> {
-  if (items.length > MAX_ITEMS_PER_REQUEST) {
-    const message = `A request may change at most ${MAX_ITEMS_PER_REQUEST} things.`
+  const { maxItems = MAX_ITEMS_PER_REQUEST } = errand
+  if (items.length > maxItems) {
+    const message = `A request may change at most ${maxItems} things.`
     const error = new KafkaError(ErrorCode.POLICY_VIOLATION, message)
     return items.map((item) => [item, error])
   }
@@ -50,6 +54,23 @@ export async function askController<Item, Prepared, Result>(
     item,
     prepared instanceof KafkaError ? prepared : results[next++]!,
   ])
+}
+
+/** Like {@link askController}, for items that are each about a partition. Gives outcomes by topic. */
+export async function askAboutPartitions<Item extends PartitionRef>(
+  items: readonly Item[],
+  exchange: Pick<Exchange, 'yieldIfBusy'>,
+  send: (items: Item[]) => Promise<(null | KafkaError)[]>,
+): Promise<Map<string, [index: number, outcome: null | KafkaError][]>> {
+  const keyOf = ({ topic, index }: Item): string => `${topic}/${index}`
+  const errand = { maxItems: MAX_PARTITIONS, keyOf, prepare: (item: Item) => item, send }
+  const byTopic = new Map<string, [number, null | KafkaError][]>()
+  for (const [{ topic, index }, outcome] of await askController(items, exchange, errand)) {
+    const outcomes = byTopic.get(topic) ?? []
+    outcomes.push([index, outcome])
+    byTopic.set(topic, outcomes)
+  }
+  return byTopic
 }
 
 /** How a response says that an item has succeeded, or why not. */

@@ -10,6 +10,7 @@ import { describeClusterHandler } from './describe-cluster.js'
 import { describeConfigsHandler } from './describe-configs.js'
 import { describeGroupsHandler } from './describe-groups.js'
 import { describeLogDirsHandler } from './describe-log-dirs.js'
+import { electLeadersHandler } from './elect-leaders.js'
 import { fetchHandler } from './fetch.js'
 import { findCoordinatorHandler } from './find-coordinator.js'
 import type { ApiHandler } from './handler.js'
@@ -24,6 +25,10 @@ import { offsetCommitHandler } from './offset-commit.js'
 import { offsetDeleteHandler } from './offset-delete.js'
 import { offsetFetchHandler } from './offset-fetch.js'
 import { offsetForLeaderEpochHandler } from './offset-for-leader-epoch.js'
+import {
+  alterPartitionReassignmentsHandler,
+  listPartitionReassignmentsHandler,
+} from './partition-reassignments.js'
 import { produceHandler } from './produce.js'
 import { syncGroupHandler } from './sync-group.js'
 
@@ -54,6 +59,9 @@ const served: readonly ApiHandler[] = [
   describeClusterHandler,
   describeLogDirsHandler,
   offsetForLeaderEpochHandler,
+  electLeadersHandler,
+  alterPartitionReassignmentsHandler,
+  listPartitionReassignmentsHandler,
 ]
 
 /** The handler of each API that the broker serves, by API key. All but those between brokers are advertised. */

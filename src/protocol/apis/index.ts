@@ -11,6 +11,7 @@ import { DescribeCluster } from './describe-cluster.js'
 import { DescribeConfigs } from './describe-configs.js'
 import { DescribeGroups } from './describe-groups.js'
 import { DescribeLogDirs } from './describe-log-dirs.js'
+import { ElectLeaders } from './elect-leaders.js'
 import { Fetch } from './fetch.js'
 import { FindCoordinator } from './find-coordinator.js'
 import { Heartbeat } from './heartbeat.js'
@@ -24,6 +25,10 @@ import { OffsetCommit } from './offset-commit.js'
 import { OffsetDelete } from './offset-delete.js'
 import { OffsetFetch } from './offset-fetch.js'
 import { OffsetForLeaderEpoch } from './offset-for-leader-epoch.js'
+import {
+  AlterPartitionReassignments,
+  ListPartitionReassignments,
+} from './partition-reassignments.js'
 import { Produce } from './produce.js'
 import { SyncGroup } from './sync-group.js'
 
@@ -53,7 +58,10 @@ export const allApis: readonly Api[] = [
   DescribeLogDirs,
   CreatePartitions,
   DeleteGroups,
+  ElectLeaders,
   IncrementalAlterConfigs,
+  AlterPartitionReassignments,
+  ListPartitionReassignments,
   OffsetDelete,
   DescribeCluster,
   ConsumerGroupDescribe,
