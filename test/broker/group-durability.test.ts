@@ -5,6 +5,7 @@ import { OffsetCommit } from '../../src/protocol/apis/offset-commit.js'
 import { OffsetDelete } from '../../src/protocol/apis/offset-delete.js'
 import { ErrorCode } from '../../src/protocol/errors.js'
 import { SimulatedDisk, systemError } from '../storage/simulated-disk.js'
+import { ConfigClient, topic } from './config-client.js'
 import { startWithGroups } from './group-client.js'
 import { commitBody, groupId, OUTSIDER, SESSION_MS } from './group-requests.js'
 import { steppedClock } from './stepped-clock.js'
@@ -156,7 +157,10 @@ describe('a failing disk', () => {
 })
 
 test('a write that the partition refuses is undone, and never acknowledged', async () => {
-  const { client } = await startWithGroups({ config: { 'min.insync.replicas': 2 } })
+  const { broker, client } = await startWithGroups()
+  await client.request(FindCoordinator, 0, { key: 'any' })
+  const change = ['set', 'min.insync.replicas', '2']
+  await new ConfigClient(broker.address).alter(topic('__consumer_offsets'), [change])
   expect(await client.commit(OUTSIDER, 1)).toBe('COORDINATOR_NOT_AVAILABLE')
   expect(await client.committed()).toBe(-1)
   expect((await client.sync(await client.join())).error).toBe('COORDINATOR_NOT_AVAILABLE')

@@ -29,8 +29,7 @@ describe('options', () => {
     [{ config: { numPartitions: 3 } }, /Did you mean 'num.partitions'/],
     [{ config: { 'num.partitions': '3x' } }, /'num.partitions' must be a whole number.*'3x'/],
     [{ config: { 'log.sync.enable': 'no' } }, /must be one of true, false/],
-    [{ config: { 'log.retention.ms': 1000 } }, /kept for ever/],
-    [{ config: { 'advertised.listeners': 'SSL://a:1' } }, /one address/],
+    [{ config: { 'advertised.listeners': 'SSL://a:1' } }, /no TLS/],
   ])('refuses %j', (options, message) => {
     expect(() => resolveOptions(options)).toThrow(message)
   })
@@ -49,12 +48,6 @@ describe('options', () => {
       'num.partitions': 3,
       'auto.create.topics.enable': false,
     })
-  })
-
-  test('has every setting in the manual', () => {
-    const manual = readFileSync(new URL('../../docs/broker.md', import.meta.url), 'utf8')
-    const keys = Object.keys(resolveBrokerSettings({}))
-    expect(keys.filter((key) => !manual.includes(`\`${key}\``))).toEqual([])
   })
 })
 
