@@ -155,6 +155,17 @@ describe('when the broker has forgotten the producer', () => {
     expect(await stored()).toEqual(['a', 'b'])
   })
 
+  test('a missing topic does not clear the doubt that a lost answer has left', async () => {
+    const { proxy, send, stored } = await setUp()
+    proxy.on.Produce = inTurn(
+      storeThenCut,
+      refuse(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION),
+      refuse(ErrorCode.UNKNOWN_PRODUCER_ID, { logStartOffset: 0 }),
+    )
+    expect((await failureOf(send('a'))).outcomes).toMatchObject([{ outcome: 'unknown' }])
+    expect(await stored()).toEqual(['a'])
+  })
+
   test('a record that a later one has overtaken fails rather than be stored out of order', async () => {
     const { proxy, send, sent } = await setUp()
     proxy.on.Produce = inTurn(

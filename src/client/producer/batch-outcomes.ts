@@ -80,7 +80,12 @@ export class BatchOutcomes {
     queue.noteNotStored(batch)
     if (isStaleMetadata(errorCode)) this.#parts.cluster.refresh()
     if (batch.isSettled) return
-    batch.mayBeStored ||= !refusals.has(errorCode)
+    if (!refusals.has(errorCode)) noteDoubt(batch, errorCode)
+    if (errorCode === ErrorCode.UNKNOWN_PRODUCER_ID && answer.logStartOffset === 0) {
+      // The topic was gone, and is back with a whole log that has nothing of ours: it is a new one.
+      for (const each of queue.batches)
+        if (each.hasOnlyLackedTopic && !each.isInFlight) each.mayBeStored = false
+    }
     const error = refusedBy(queue, errorCode, errorMessage)
     const canRegroup = !batch.mayBeStored && batch.recordCount > 1
     if (sequenceErrors.has(errorCode) && batch.ordinal !== undefined) {
@@ -96,7 +101,7 @@ export class BatchOutcomes {
   onLost(queue: PartitionQueue, batch: ProducerBatch, error: OdradekError, now: number): void {
     queue.noteNotStored(batch)
     if (batch.isSettled) return
-    batch.mayBeStored = true
+    noteDoubt(batch, ErrorCode.NETWORK_EXCEPTION)
     this.#retryOrFail(queue, batch, error, error.retriable, now)
   }
 
@@ -177,6 +182,13 @@ export class BatchOutcomes {
     )
     config.logger.debug({ partition: queue.name, err: error }, 'sending a batch again')
   }
+}
+
+/** An attempt has ended in a way that does not rule out an append. */
+function noteDoubt(batch: ProducerBatch, errorCode: number): void {
+  const hadOtherDoubt = batch.mayBeStored && !batch.hasOnlyLackedTopic
+  batch.hasOnlyLackedTopic = errorCode === ErrorCode.UNKNOWN_TOPIC_OR_PARTITION && !hadOtherDoubt
+  batch.mayBeStored = true
 }
 
 function refusedBy(queue: PartitionQueue, errorCode: number, detail: string | null): KafkaError {

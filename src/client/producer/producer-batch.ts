@@ -35,6 +35,8 @@ export class ProducerBatch {
   lastError: OdradekError | undefined
   /** An attempt ended without proof that the broker did not store it. */
   mayBeStored = false
+  /** The only reason for `mayBeStored` is that brokers did not know its topic. */
+  hasOnlyLackedTopic = false
   /** A later batch was stored, so storing this one under a new number would break the order. */
   isOvertaken = false
   isInFlight = false
