@@ -9,7 +9,7 @@ let broker
 
 beforeAll(async () => {
   const dataDir = await mkdtemp(join(tmpdir(), 'odradek-'))
-  broker = await startBroker({ dataDir })
+  broker = await startBroker({ dataDir, config: { 'log.retention.check.interval.ms': 100 } })
   return async () => {
     await broker.close()
     await rm(dataDir, { recursive: true })

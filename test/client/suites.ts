@@ -1,12 +1,16 @@
 import { describe } from 'vitest'
 import { clientsOf } from '../support/clients.js'
 import { KAFKA_2_1 } from '../support/proxy.js'
+import { adminGroupsSuite } from './admin-groups-suite.js'
+import { adminSuite } from './admin-suite.js'
+import { changingTopicsSuite } from './changing-topics-suite.js'
 import { commitsSuite } from './group-commits-suite.js'
 import { controlsSuite } from './group-controls-suite.js'
 import { membershipSuite, staticMembershipSuite } from './group-membership-suite.js'
 import { producingSuite } from './producing-suite.js'
 import { readingSuite } from './reading-suite.js'
 import { runningSuite } from './running-suite.js'
+import { topicPoliciesSuite } from './topic-policies-suite.js'
 
 /** Runs the client's suites on one broker: as it is, and held to the API versions of Kafka 2.1. */
 export function clientSuites(address) {
@@ -23,6 +27,10 @@ export function clientSuites(address) {
       commitsSuite(connect)
       controlsSuite(connect)
       membershipSuite(connect)
+      adminSuite(connect)
+      adminGroupsSuite(connect)
+      changingTopicsSuite(connect)
+      topicPoliciesSuite(connect)
     })
   }
   staticMembershipSuite(routes['with the newest versions'])

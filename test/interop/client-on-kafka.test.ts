@@ -1,6 +1,7 @@
-import { expect, inject, test } from 'vitest'
+import { expect, inject, onTestFinished, test } from 'vitest'
 import { clientSuites } from '../client/suites.js'
 import { clientsOf, failureOf } from '../support/clients.js'
+import { KAFKA_2_1 } from '../support/proxy.js'
 
 clientSuites(() => inject('kafkaAddress'))
 
@@ -15,14 +16,25 @@ test('a keyless record for a compacted topic fails alone', async () => {
   expect(await clients.readValues(topic)).toEqual(['a', 'c'])
 })
 
-test("with log-append time, receipts and records carry the broker's time", async () => {
+test('a secret survives a change to its neighbour, or the change is refused', async () => {
   const clients = clientsOf(inject('kafkaAddress'))
-  const topic = await clients.topic(1, { 'message.timestamp.type': 'LogAppendTime' })
-  const before = Date.now()
-  const receipts = await clients
-    .producer()
-    .sendMany([1, 2].map((timestamp) => ({ topic, value: 'x', timestamp })))
+  const admin = clients.admin()
+  const old = (await clients.proxied({ maxVersions: KAFKA_2_1 })).clients.admin()
+  const { controllerId: broker } = await admin.describeCluster()
+  // Kafka takes a setting that it does not know for a secret.
+  const [secret, plain] = ['some.plugin.token', 'log.roll.ms']
+  const overrides = async () =>
+    (await admin.describeConfig({ broker })).filter(({ name }) => name === secret)
+  await admin.alterConfig({ broker, set: { [secret]: 'hidden' } })
+  onTestFinished(() => admin.alterConfig({ broker, remove: [secret, plain] }))
 
-  expect(receipts[1].timestamp).toBeGreaterThanOrEqual(before)
-  expect(await clients.readAll(topic)).toMatchObject(receipts)
+  await expect(old.alterConfig({ broker, set: { [plain]: 1e9 } })).rejects.toThrow(
+    `would erase ${secret}`,
+  )
+  await admin.alterConfig({ broker, set: { [plain]: 1e9 } })
+  await old.alterConfig({ broker, set: { [secret]: 'again' } })
+  expect(await overrides()).toMatchObject([{ value: null, source: 'broker', isSensitive: true }])
+  expect(await admin.describeConfig({ broker })).toContainEqual(
+    expect.objectContaining({ name: plain, value: '1000000000', source: 'broker' }),
+  )
 })

@@ -1,77 +1,16 @@
-// What a member of a group must do about things that only Apache Kafka can make happen so far.
+// What members and an Admin must do about things that only Apache Kafka can make happen so far.
 
 import { randomUUID } from 'node:crypto'
-import kafkajs from 'kafkajs'
+import { join } from 'node:path'
 import { describe, expect, onTestFinished } from 'vitest'
-import { gate, groupOn, NO_INTERVAL, sorted } from '../client/group-stage.js'
-import { EAGERLY_COMPACTED } from '../peers/apache-kafka.js'
+import { groupOn } from '../client/group-stage.js'
 import { test } from '../peers/fixtures.js'
+import { javaProgramArguments, kafkaClassArguments, QUICK_START } from '../peers/java.js'
+import { startProgram } from '../peers/program.js'
 import { storedBatches } from '../peers/segment-files.js'
-import { clientsOf, eventsOf, failureOf, numbers } from '../support/clients.js'
+import { clientsOf, failureOf } from '../support/clients.js'
 
-async function staged({ address }, options) {
-  const admin = new kafkajs.Kafka({ brokers: [address], logLevel: 0 }).admin()
-  await admin.connect()
-  onTestFinished(() => admin.disconnect())
-  return Object.assign(await groupOn(clientsOf(address), options), { admin })
-}
-
-async function commitAt(stage, offset) {
-  const consumer = stage.consumer({ enableAutoCommit: false })
-  await consumer.connect()
-  await consumer.commit([{ ...stage.partitions[0], offset }])
-  await consumer.close()
-}
-
-describe('a committed offset that has been deleted', () => {
-  async function overtaken(kafka) {
-    const stage = await staged(kafka, { records: 10 })
-    await commitAt(stage, 2)
-    const partitions = [{ partition: 0, offset: '7' }]
-    // KafkaJS finds the leader only in metadata that it has loaded already.
-    await stage.admin.fetchTopicOffsets(stage.topic)
-    await stage.admin.deleteTopicRecords({ topic: stage.topic, partitions })
-    return stage
-  }
-
-  test('gives way to the earliest record, and an event counts the missed', async ({ kafka }) => {
-    const stage = await overtaken(kafka)
-    const { consumer, values } = stage.member()
-    const resets = eventsOf(consumer, 'offsetReset')
-    await expect.poll(stage.committed).toEqual([10])
-    expect(values).toEqual(['7', '8', '9'])
-    expect(resets).toEqual([
-      { ...stage.partitions[0], reason: 'outOfRange', from: 2, to: 7, missed: 5 },
-    ])
-  })
-
-  test("is an error with autoOffsetReset 'none', and stays committed", async ({ kafka }) => {
-    const stage = await overtaken(kafka)
-    const error = await failureOf(stage.member({ autoOffsetReset: 'none' }).running)
-    expect(error.code).toBe('OFFSET_OUT_OF_RANGE')
-    expect(await stage.committed()).toEqual([2])
-  })
-})
-
-test('a member moves past batches that compaction has emptied', async ({ kafka }) => {
-  const stage = await staged(kafka, { config: EAGERLY_COMPACTED })
-  const { topic } = stage
-  // The cleaner keeps the header of each producer's last batch, and closes segments by timestamp.
-  for (const [n, key] of [...'aaaz'].entries()) {
-    const timestamp = Date.now() - 60_000 + 1000 * n
-    await stage.clients.producer().send({ topic, key, value: `${n}`, timestamp })
-  }
-  const recordCounts = async () =>
-    (await storedBatches({ ...kafka, topic })).map(({ recordCount }) => recordCount)
-  await expect.poll(recordCounts).toEqual([0, 0, 1, 1])
-
-  const slow = gate()
-  const { values } = stage.member({ maxPartitionFetchBytes: 1, handler: () => slow.pass() })
-  await expect.poll(stage.committed).toEqual([2])
-  slow.open()
-  await expect.poll(stage.committed).toEqual([4])
-  expect(values).toEqual(['2', '3'])
-})
+const staged = ({ address }, options) => groupOn(clientsOf(address), options)
 
 test('a member reads only committed transactions, and commits past their markers', async ({
   kafka,
@@ -94,72 +33,84 @@ test('a member reads only committed transactions, and commits past their markers
   await expect.poll(stage.committed).toEqual([6])
   expect(await fromStart.consumer.lag()).toMatchObject([{ lag: 0 }])
   await fromStart.consumer.close()
-  await commitAt(stage, 3)
+  await stage.clients.admin().resetGroupOffsets({ groupId: stage.groupId, to: { offset: 3 } })
   const fromAbortMarker = stage.member()
   await expect.poll(stage.committed).toEqual([6])
   expect([fromStart.values, fromAbortMarker.values]).toEqual([['a', 'c'], ['c']])
 })
 
-describe('a topic that changes under a live member', () => {
-  async function deleteTopic({ admin }, topic) {
-    await admin.deleteTopics({ topics: [topic] })
-    await expect.poll(() => admin.listTopics()).not.toContain(topic)
+test('an open transaction ends a partition only for read_committed', async ({ kafka, java }) => {
+  const { clients, topic } = await staged(kafka, { records: 2 })
+  const config = { 'transactional.id': randomUUID() }
+  const producer = await java.openProducer({ address: kafka.address, config })
+  onTestFinished(() => producer.close())
+  await producer.begin()
+  await producer.send(topic, [{ key: null, value: Buffer.from('open') }])
+
+  const admin = clients.admin()
+  const end = (isolationLevel) =>
+    admin.listOffsets({ topics: [topic], at: 'latest', isolationLevel })
+  await expect.poll(() => end()).toMatchObject([{ offset: 3 }])
+  expect(await end('read_committed')).toMatchObject([{ offset: 2 }])
+  await producer.abort()
+})
+
+describe("an Admin and Kafka 4's kinds of group", () => {
+  function startJava(args) {
+    const program = startProgram('java', args)
+    program.ignoreOutput()
+    onTestFinished(() => program.stop())
+    return program
   }
 
-  test('is read from its start when it is created again, with an event', async ({ kafka }) => {
-    const stage = await staged(kafka, { records: 5 })
-    const { topic, clients } = stage
-    const { consumer, values } = stage.member()
-    const resets = eventsOf(consumer, 'offsetReset')
-    await expect.poll(stage.committed).toEqual([5])
-    await deleteTopic(stage, topic)
-    await clients.admin().createTopic({ name: topic, partitions: 1, replicationFactor: 1 })
-    await clients.producer().sendMany(numbers(8, 5).map((value) => ({ topic, value })))
-
-    await expect.poll(stage.committed).toEqual([8])
-    expect(values).toEqual(numbers(13))
-    expect(resets).toMatchObject([{ reason: 'topicRecreated', from: 5, to: 0 }])
-  })
-
-  test('does not hold up the commits of another once it is deleted', async ({ kafka }) => {
-    const stage = await staged(kafka, { records: 5 })
-    const doomed = await stage.clients.topic()
-    await stage.producer.send({ topic: doomed, value: 'doomed' })
-    const { consumer, running } = stage.member({ ...NO_INTERVAL, topics: [stage.topic, doomed] })
-    await consumer.caughtUp()
-    await deleteTopic(stage, doomed)
-    await Promise.all([consumer.close(), running])
-    expect(await stage.committed()).toEqual([5])
-  })
-
-  test('is let go when it matched a pattern and is deleted', async ({ kafka }) => {
-    const stage = await staged(kafka)
-    const doomed = await stage.clients.topic()
-    const topics = [new RegExp(`${stage.topic}|${doomed}`)]
-    const { consumer } = stage.member({ topics, metadataMaxAgeMs: 50 })
-    await expect.poll(() => consumer.assignment()).toHaveLength(2)
-    await deleteTopic(stage, doomed)
-    await expect.poll(() => consumer.assignment()).toEqual(stage.partitions)
-    await stage.write(3)
-    await expect.poll(stage.committed).toEqual([3])
-  })
-
-  test("has its new partitions read from their start, even with 'latest'", async ({ kafka }) => {
-    const stage = await staged(kafka)
-    const { topic, clients } = stage
-    const proxy = await clients.proxied()
-    const member = stage.member({
-      via: proxy.clients,
-      autoOffsetReset: 'latest',
-      metadataMaxAgeMs: 50,
+  test('a KIP-848 group is listed, described, reset and deleted', async ({ kafka }) => {
+    const { clients, topic, groupId, partitions, committed } = await staged(kafka, {
+      partitions: 2,
+      records: 6,
     })
-    await member.consumer.connect()
-    const join = gate()
-    proxy.on.JoinGroup = ({ forward }) => join.pass().then(() => forward())
-    await stage.admin.createPartitions({ topicPartitions: [{ topic, count: 3 }] })
-    await join.reached
-    await clients.producer().sendMany(numbers(3).map((n) => ({ topic, partition: +n, value: n })))
-    join.open()
-    await expect.poll(() => sorted(member.values)).toEqual(numbers(3))
+    const admin = clients.admin()
+    const source = join(import.meta.dirname, '../peers/members/JavaMember.java')
+    const member = startJava([
+      ...(await javaProgramArguments(source, QUICK_START)),
+      topic,
+      `bootstrap.servers=${kafka.address}`,
+      `group.id=${groupId}`,
+      'group.protocol=consumer',
+      'client.id=modern',
+      'auto.offset.reset=earliest',
+      'auto.commit.interval.ms=100',
+    ])
+    const kind = { groupId, type: 'consumer', protocolType: 'consumer', state: 'Stable' }
+    await expect
+      .poll(() => admin.describeGroup({ groupId }))
+      .toMatchObject({
+        ...kind,
+        assignor: 'uniform',
+        members: [{ clientId: 'modern', host: '127.0.0.1', assignment: partitions }],
+        partitions: partitions.map(() => ({ committedOffset: 3, memberId: expect.any(String) })),
+        lag: 0,
+      })
+    expect(await admin.listGroups()).toContainEqual(kind)
+    const reset = () => admin.resetGroupOffsets({ groupId, to: { shift: -2 } })
+    expect((await failureOf(reset())).code).toBe('NON_EMPTY_GROUP')
+
+    await member.stop('SIGTERM')
+    await reset()
+    expect(await committed()).toEqual([1, 1])
+    await admin.deleteGroup({ groupId })
+    expect((await failureOf(admin.describeGroup({ groupId }))).code).toBe('GROUP_ID_NOT_FOUND')
+  })
+
+  test('a share group has its type and state, and does not upset the others', async ({ kafka }) => {
+    const { clients, topic, groupId } = await staged(kafka)
+    const admin = clients.admin()
+    const tool = await kafkaClassArguments(
+      'org.apache.kafka.tools.consumer.ConsoleShareConsumer',
+      QUICK_START,
+    )
+    startJava([...tool, '--bootstrap-server', kafka.address, '--topic', topic, '--group', groupId])
+    const expected = { groupId, type: 'share', state: 'Stable', members: [], partitions: [] }
+    await expect.poll(() => admin.describeGroup({ groupId })).toMatchObject(expected)
+    expect(await admin.describeGroups()).toContainEqual(expect.objectContaining(expected))
   })
 })

@@ -1,7 +1,7 @@
-import { describe, expect } from 'vitest'
+import { afterAll, describe, expect, inject } from 'vitest'
 import { EAGERLY_COMPACTED } from '../peers/apache-kafka.js'
 import { test } from '../peers/fixtures.js'
-import { createFreshTopic, readWithOdradek } from '../peers/odradek.js'
+import { createFreshTopic, readWithOdradek, startOdradek } from '../peers/odradek.js'
 import { comparable } from '../peers/sample-records.js'
 import { storedBatches } from '../peers/segment-files.js'
 
@@ -40,22 +40,33 @@ async function compactedTopic({ address, dataDir }, java, codec) {
 
 const offsetsOf = (records) => records.map(({ offset }) => offset)
 
-describe.for(['none', 'lz4'])('reading a topic that Apache Kafka compacted (%s)', (codec) => {
-  test('gives what the Java client gives, tombstone included', async ({ kafka, java }) => {
-    const source = await compactedTopic(kafka, java, codec)
+const odradek = await startOdradek({ config: { 'log.retention.check.interval.ms': 100 } })
+afterAll(() => odradek.close())
+
+const BROKERS = {
+  'Apache Kafka': { address: inject('kafkaAddress'), dataDir: inject('kafkaDataDir') },
+  Odradek: odradek,
+}
+const cases = Object.keys(BROKERS).flatMap((name) => ['none', 'lz4'].map((codec) => [name, codec]))
+
+describe.for(cases)('reading a topic that %s compacted (%s)', ([name, codec]) => {
+  const broker = BROKERS[name]
+
+  test('gives what the Java client gives, tombstone included', async ({ java }) => {
+    const source = await compactedTopic(broker, java, codec)
     const records = await readWithOdradek(source)
     expect(offsetsOf(records)).toEqual(SURVIVORS)
     expect(comparable(records)).toEqual(comparable(await java.read(source)))
   })
 
-  test('moves on from a fetch with nothing to deliver', async ({ kafka, java }) => {
-    const source = await compactedTopic(kafka, java, codec)
+  test('moves on from a fetch with nothing to deliver', async ({ java }) => {
+    const source = await compactedTopic(broker, java, codec)
     const records = await readWithOdradek({ ...source, maxPartitionFetchBytes: 1 })
     expect(offsetsOf(records)).toEqual(SURVIVORS)
   })
 
-  test('starts at the next survivor of any offset', async ({ kafka, java }) => {
-    const source = await compactedTopic(kafka, java, codec)
+  test('starts at the next survivor of any offset', async ({ java }) => {
+    const source = await compactedTopic(broker, java, codec)
     for (let offset = 0; offset <= SURVIVORS.at(-1); offset++) {
       const records = await readWithOdradek({ ...source, offset })
       const expected = SURVIVORS.filter((survivor) => survivor >= offset)

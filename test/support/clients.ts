@@ -24,6 +24,7 @@ function closedAfterTest(resource, options) {
 export function clientsOf(brokers, maxVersions = {}) {
   const clients = {
     brokers,
+    maxVersions,
     producer: (options) =>
       closedAfterTest(new Producer({ brokers, ...QUICK, ...options }), { timeoutMs: 0 }),
     consumer: (options) => closedAfterTest(new Consumer({ brokers, ...QUICK, ...options })),

@@ -6,6 +6,7 @@ import { ErrorCode } from '../../src/protocol/errors.js'
 import { Reader } from '../../src/protocol/reader.js'
 
 const LIMITS = { maxFrameBytes: 2 ** 27 }
+const NOT_SERVED = -1
 
 /** The newest versions that Apache Kafka 2.1 serves. */
 export const KAFKA_2_1 = {
@@ -26,6 +27,17 @@ export const KAFKA_2_1 = {
   ApiVersions: 2,
   CreateTopics: 3,
   InitProducerId: 1,
+  DeleteTopics: 3,
+  CreatePartitions: 1,
+  DeleteRecords: 1,
+  DescribeConfigs: 2,
+  AlterConfigs: 1,
+  DescribeLogDirs: 1,
+  OffsetForLeaderEpoch: 2,
+  IncrementalAlterConfigs: NOT_SERVED,
+  OffsetDelete: NOT_SERVED,
+  DescribeCluster: NOT_SERVED,
+  ConsumerGroupDescribe: NOT_SERVED,
 }
 
 /** Never settles: an answer that does not come. */
@@ -69,9 +81,9 @@ export async function startProxy(brokerAddress, { maxVersions = {}, port = 0 } =
     }),
     ApiVersions: (response) => ({
       ...response,
-      apiKeys: response.apiKeys.map((range) => {
+      apiKeys: response.apiKeys.flatMap((range) => {
         const cap = maxVersions[allApis.find(({ key }) => key === range.apiKey)?.name] ?? Infinity
-        return { ...range, maxVersion: Math.min(range.maxVersion, cap) }
+        return cap === NOT_SERVED ? [] : { ...range, maxVersion: Math.min(range.maxVersion, cap) }
       }),
     }),
   }
@@ -154,6 +166,9 @@ export function refuseProduce({ request }, errorCode, details = {}) {
     })),
   }
 }
+
+/** A handler that lets the broker act, and drops the connection in place of its answer. */
+export const loseAnswer = ({ forward, cut }) => forward().then(cut)
 
 /** A handler that uses `handlers` for one exchange each, and forwards the rest. */
 export function inTurn(...handlers) {
