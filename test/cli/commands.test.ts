@@ -1,19 +1,12 @@
+// What only a real process shows: files, pipes, signals and exit codes.
+
 import { once } from 'node:events'
 import { mkdtemp, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
-import { readLines } from '../../src/cli/lines.js'
-import { escapeControls } from '../../src/cli/terminal.js'
-import {
-  clientsOf,
-  collect,
-  deadAddress,
-  numbers,
-  ownBroker,
-  recordsFor,
-} from '../support/clients.js'
+import { clientsOf, numbers, ownBroker, recordsFor } from '../support/clients.js'
 import { runNode, startNode } from '../support/node-process.js'
 
 const MAIN = 'dist/cli/main.js'
@@ -64,30 +57,6 @@ test('what is produced survives a restart of the broker, and is consumed', async
   ).toMatchObject({ partition: 2 })
 })
 
-test('a file as people save it gives the same lines, wherever its chunks end', async () => {
-  const bytes = Buffer.from('\ufeffčaj\r\n\r\n茶\n🙂\rlast')
-  for (let cut = 0; cut <= bytes.length; cut++) {
-    const lines = await collect(readLines([bytes.subarray(0, cut), bytes.subarray(cut)], 100))
-    expect(lines.flat()).toEqual(['čaj', '', '茶', '🙂', 'last'])
-  }
-})
-
-test.for([
-  [
-    'a line without the separator',
-    'k:1\n \nk:2\nplain\nk:3\n',
-    'Line 4: There is no key separator ":". Records stored: 2.',
-  ],
-  ['UTF-16', Buffer.from('\ufeffk:1\n', 'utf16le'), 'not UTF-8 text, at or after line 1'],
-  ['an endless line', 'x'.repeat(3_000_000), 'Line 1 is longer than'],
-])('produce names the cause for %s', async ([, input, message]) => {
-  const { brokers } = await ownBroker()
-  expect(await odradek(`produce t -b ${brokers} --key-separator :`, input)).toMatchObject({
-    status: 1,
-    stderr: expect.stringContaining(message),
-  })
-})
-
 test('consume passes bytes through, from an offset and up to a count', async () => {
   const clients = await ownBroker()
   await clients
@@ -125,24 +94,9 @@ test('consume ends quietly when its reader does', async () => {
   expect(await Promise.all([text(child.stderr), once(child, 'exit')])).toEqual(['', [0, null]])
 })
 
-test.for(['produce', 'consume'])(
-  '%s fails without a stack trace when there is no broker',
-  async (command) => {
-    const address = await deadAddress()
-    const { status, stderr } = await odradek(`${command} t -b ${address} --timeout-ms 300`, 'x\n')
-    expect(status).toBe(1)
-    expect(stderr).toContain(`Could not connect to ${address}`)
-    expect(stderr).not.toMatch(/\n\s+at /)
-  },
-)
-
 test('a misspelt setting stops the broker and names the right one', async () => {
   expect(await odradek('broker --memory --port 0 --set num.partition=3')).toMatchObject({
     status: 1,
     stderr: expect.stringContaining("'num.partitions'"),
   })
-})
-
-test('text cannot command a terminal', () => {
-  expect(escapeControls('\x1b[2Ja\tč\r\x9b\n')).toBe('\\x1b[2Ja\tč\\x0d\\x9b\n')
 })

@@ -1,0 +1,4 @@
+import { inject } from 'vitest'
+import { clusterSuite } from '../cli/cluster-suite.js'
+
+clusterSuite(() => inject('kafkaAddress'))
