@@ -2,10 +2,9 @@ import { dirname, join } from 'node:path'
 import { OdradekError } from '../runtime/errors.js'
 import { TaskLimiter } from '../runtime/task-limiter.js'
 import { Checkpointer } from './checkpointer.js'
-import { establishIdentity, type DirectoryIdentity } from './directory-identity.js'
+import { establishIdentity, type DirectoryIdentity, type Identify } from './directory-identity.js'
 import { hasCode, type DirectoryLock, type DiskSpace, type FileSystem } from './file-system.js'
 import type { LogContext } from './log-context.js'
-import type { LogOwner } from './log-owner.js'
 import { Log } from './log.js'
 import { OpenFiles } from './open-files.js'
 import { Trash } from './trash.js'
@@ -31,8 +30,8 @@ export interface DataDirectoryOptions extends Pick<
 > {
   /** An absolute path. It is made if it is missing. */
   readonly path: string
-  /** The identity to give a directory that has none. */
-  readonly freshIdentity: DirectoryIdentity
+  /** Called under the lock, before any log is opened. */
+  readonly identify: Identify
   readonly checkpointIntervalMs: number
   /** How many logs may write, and so sync, at once. */
   readonly maxConcurrentWrites: number
@@ -42,7 +41,7 @@ export interface DataDirectoryOptions extends Pick<
 export interface StoredPartition {
   readonly topic: string
   readonly partition: number
-  readonly owner: LogOwner | undefined
+  readonly topicId: string | undefined
 }
 
 /** Their names are synced when the directory gets its identity. */
@@ -70,12 +69,11 @@ export class DataDirectory {
   readonly #stored = new Map<string, StoredPartition>()
   readonly #trash: Trash
   #isClosed = false
-  #identity: DirectoryIdentity
+  #identity!: DirectoryIdentity
 
   private constructor(options: DataDirectoryOptions, lock: DirectoryLock, maxOpenSegments: number) {
     this.path = options.path
     this.#lock = lock
-    this.#identity = options.freshIdentity
     this.#context = {
       ...options,
       openFiles: new OpenFiles(options.fileSystem, maxOpenSegments),
@@ -103,7 +101,7 @@ export class DataDirectory {
     }
     const directory = new DataDirectory(options, lock, maxOpenSegments)
     try {
-      await directory.#recover()
+      await directory.#recover(options.identify)
     } catch (error) {
       await directory.close()
       throw error
@@ -121,10 +119,10 @@ export class DataDirectory {
   }
 
   /** A partition's log. Throws if the directory holds that of another topic with the same name. */
-  partitionLog(topic: string, partition: number, owner: LogOwner): Log {
+  partitionLog(topic: string, partition: number, topicId: string): Log {
     const name = `${topic}-${partition}`
     const log = this.#log(name)
-    if (log.claimFor(owner)) return log
+    if (log.claimFor(topicId)) return log
     throw new OdradekError(
       'DATA_DIRECTORY_MISMATCH',
       `${join(this.path, name)} belongs to another topic of the same name. Move it away.`,
@@ -140,13 +138,15 @@ export class DataDirectory {
    * Closes a partition's log and frees its name at once, and then removes its files. Never
    * rejects: after a failure, the next start finishes the job or lists the partition as stored.
    */
-  async deletePartition(topic: string, partition: number): Promise<void> {
-    const name = `${topic}-${partition}`
-    const log = this.#logs.get(name)
-    if (log === undefined || this.#isClosed) return
-    this.#logs.delete(name)
-    this.#stored.delete(name)
-    await this.#trash.discard(name, log.abandon())
+  deletePartition(topic: string, partition: number): Promise<void> {
+    return this.#delete(`${topic}-${partition}`)
+  }
+
+  /** Deletes the metadata log, if there is one. Once this resolves, no start finds it again. */
+  async deleteMetadataLog(): Promise<void> {
+    await this.#delete(METADATA_LOG)
+    // The name is still taken only after a failure, which the caller must learn of.
+    await this.#trash.vacancyOf(METADATA_LOG)?.()
   }
 
   /** The size of the volume, and what is left of it. Undefined in memory. */
@@ -164,12 +164,12 @@ export class DataDirectory {
     await this.#lock.release()
   }
 
-  async #recover(): Promise<void> {
+  async #recover(identify: Identify): Promise<void> {
     const { fileSystem } = this.#context
     const names = await fileSystem.list(this.path)
     const logNames = names.filter((name) => name === METADATA_LOG || PARTITION_LOG.test(name))
     const holdsData = logNames.length > 0 || names.includes(KAFKA_IDENTITY_FILE)
-    this.#identity = await establishIdentity(fileSystem, this.path, this.#identity, holdsData)
+    this.#identity = await establishIdentity(fileSystem, this.path, identify, holdsData)
     this.#trash.resume(names)
 
     const recoveries = new TaskLimiter(MAX_CONCURRENT_RECOVERIES)
@@ -178,7 +178,7 @@ export class DataDirectory {
       this.#logs.set(name, log)
       const [, topic, partition] = PARTITION_LOG.exec(name) ?? []
       if (topic === undefined || log.isBlank) return
-      this.#stored.set(name, { topic, partition: Number(partition), owner: log.owner })
+      this.#stored.set(name, { topic, partition: Number(partition), topicId: log.topicId })
     }
     // All must have ended before the lock can be given up.
     const outcomes = await Promise.allSettled(
@@ -188,6 +188,14 @@ export class DataDirectory {
       // A plain file, such as a rotated `broker.log-20260101`, only has a partition's kind of name.
       if (outcome.status === 'rejected' && !hasCode(outcome.reason, 'ENOTDIR')) throw outcome.reason
     }
+  }
+
+  async #delete(name: string): Promise<void> {
+    const log = this.#logs.get(name)
+    if (log === undefined || this.#isClosed) return
+    this.#logs.delete(name)
+    this.#stored.delete(name)
+    await this.#trash.discard(name, log.abandon())
   }
 
   #log(name: string): Log {

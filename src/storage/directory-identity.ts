@@ -1,19 +1,27 @@
 import { dirname, join } from 'node:path'
+import { isDeepStrictEqual } from 'node:util'
 import { OdradekError } from '../runtime/errors.js'
 import { hasCode, type FileSystem } from './file-system.js'
 import { readState, writeState } from './state-file.js'
 
 const IDENTITY_FILE = 'odradek.json'
 /** Raised by any change to the files that an older broker would misread. */
-const FORMAT_VERSION = 2
+const FORMAT_VERSION = 1
 
-/** Whose data a directory holds. It is fixed when the directory is first used. */
+/** Whose data a directory holds. */
 export interface DirectoryIdentity {
   readonly clusterId: string
   readonly nodeId: number
   /** Tells a wiped directory from the one that a node had before. */
   readonly directoryId: string
+  /** Whether its metadata is in ZooKeeper, rather than in a log of its own. */
+  readonly isClustered: boolean
 }
+
+/** Decides a directory's identity, given the one that it has, or throws to refuse the directory. */
+export type Identify = (
+  stored: DirectoryIdentity | undefined,
+) => DirectoryIdentity | Promise<DirectoryIdentity>
 
 /** Any part of the path may be new: made by the user, or by a start that was killed. */
 async function syncAncestors(fileSystem: FileSystem, directory: string): Promise<void> {
@@ -26,13 +34,13 @@ async function syncAncestors(fileSystem: FileSystem, directory: string): Promise
 }
 
 /**
- * Reads a directory's identity, or gives it `fresh` if it has none. Refuses a directory of another
- * format or node, and one that has no identity although it `holdsData`.
+ * Gives a directory, durably, the identity that `identify` decides on. Refuses one of another
+ * format, and one that has no identity although it `holdsData`.
  */
 export async function establishIdentity(
   fileSystem: FileSystem,
   directory: string,
-  fresh: DirectoryIdentity,
+  identify: Identify,
   holdsData: boolean,
 ): Promise<DirectoryIdentity> {
   const path = join(directory, IDENTITY_FILE)
@@ -43,25 +51,25 @@ export async function establishIdentity(
     path,
     'Restore it from a copy.',
   )
-  if (stored === undefined) {
-    if (holdsData) {
-      throw refuse(`holds data, but no ${IDENTITY_FILE}. Use an empty directory of its own.`)
+  let known: DirectoryIdentity | undefined
+  if (stored !== undefined) {
+    const { formatVersion, ...rest } = stored
+    if (formatVersion !== FORMAT_VERSION) {
+      const remedy = formatVersion > FORMAT_VERSION ? 'Upgrade Odradek.' : 'Use a new directory.'
+      throw refuse(
+        `has format ${formatVersion}, but this broker reads ${FORMAT_VERSION}. ${remedy}`,
+      )
     }
-    await syncAncestors(fileSystem, directory)
-    await writeState(fileSystem, path, { formatVersion: FORMAT_VERSION, ...fresh })
-    return fresh
+    known = rest
+    // A killed process may have left names here that it had not yet synced.
+    await fileSystem.syncDirectory(directory)
+  } else if (holdsData) {
+    throw refuse(`holds data, but no ${IDENTITY_FILE}. Use an empty directory of its own.`)
   }
-  const { formatVersion, ...identity } = stored
-  if (formatVersion !== FORMAT_VERSION) {
-    const remedy = formatVersion > FORMAT_VERSION ? 'Upgrade Odradek.' : 'Use a new directory.'
-    throw refuse(`has format ${formatVersion}, but this broker reads ${FORMAT_VERSION}. ${remedy}`)
+  const identity = await identify(known)
+  if (known === undefined) await syncAncestors(fileSystem, directory)
+  if (!isDeepStrictEqual(identity, known)) {
+    await writeState(fileSystem, path, { formatVersion: FORMAT_VERSION, ...identity })
   }
-  if (identity.nodeId !== fresh.nodeId) {
-    throw refuse(
-      `belongs to node ${identity.nodeId}, not ${fresh.nodeId}. Set node.id=${identity.nodeId}.`,
-    )
-  }
-  // A killed process may have left names here that it had not yet synced.
-  await fileSystem.syncDirectory(directory)
   return identity
 }

@@ -3,7 +3,6 @@
 import { join } from 'node:path'
 import type { FileSystem } from './file-system.js'
 import type { EpochStart } from './leader-epochs.js'
-import type { LogOwner } from './log-owner.js'
 import type { ProducerSnapshot } from './producer-states.js'
 import type { SegmentSummary } from './segment.js'
 import { readState, writeState } from './state-file.js'
@@ -15,7 +14,7 @@ const REMEDY = 'Delete it, and the next start rebuilds it from the segments.'
 /** A log as it once was. Segments may have been added, compacted and deleted since. */
 export interface Checkpoint {
   /** A copy, so that a restart has one file less to read. */
-  readonly owner: LogOwner | undefined
+  readonly topicId: string | undefined
   readonly startOffset: number
   /** All below it was synced, and is reflected in `producers` and `epochs`. */
   readonly recoveryPoint: number

@@ -5,7 +5,7 @@ import { createFile, renameMakingRoom } from './file-access.js'
 import { LeaderEpochs } from './leader-epochs.js'
 import { writeCheckpoint } from './log-checkpoint.js'
 import type { LogContext } from './log-context.js'
-import { writeOwner, type LogOwner } from './log-owner.js'
+import { writeTopicId } from './log-owner.js'
 import type { RecoveredLog } from './log-recovery.js'
 import { ProducerStates } from './producer-states.js'
 import { startMarker } from './segment-names.js'
@@ -27,7 +27,7 @@ export class LogDirectory {
   readonly producers: ProducerStates
   readonly epochs: LeaderEpochs
   /** The topic that the files belong to. Undefined for the metadata log, or if not yet stored. */
-  owner: LogOwner | undefined
+  topicId: string | undefined
   /** The writer's latest write. It never rejects. */
   latestWrite: Promise<void> | undefined
   /** Learns that a change failed in a way that leaves the files in doubt. No other follows it. */
@@ -53,7 +53,7 @@ export class LogDirectory {
     this.producers =
       found?.producers ?? new ProducerStates(context.clock, context.producerExpirationMs)
     this.epochs = found?.epochs ?? new LeaderEpochs()
-    this.owner = found?.owner
+    this.topicId = found?.topicId
     this.#exists = found !== undefined
     this.#startOffset = found?.startOffset ?? 0
     this.#markedOffset = found?.markedOffset
@@ -205,7 +205,7 @@ export class LogDirectory {
 
   async #checkpoint(wantedOffset: number): Promise<void> {
     const { fileSystem, syncWrites } = this.#context
-    const { owner, startOffset, nextOffset: recoveryPoint } = this
+    const { topicId, startOffset, nextOffset: recoveryPoint } = this
     if (wantedOffset <= this.#recoveryPoint) return
     if (recoveryPoint === this.#recoveryPoint && !this.#hasChanged) return
     // All is captured before the first wait, and the sync begins after it: writes go on meanwhile.
@@ -223,7 +223,13 @@ export class LogDirectory {
     }
     if (lastSummary !== undefined) segments.push(lastSummary)
     const offsets = { startOffset, recoveryPoint, cleanedOffset }
-    await writeCheckpoint(fileSystem, this.path, { owner, ...offsets, segments, producers, epochs })
+    await writeCheckpoint(fileSystem, this.path, {
+      topicId,
+      ...offsets,
+      segments,
+      producers,
+      epochs,
+    })
     this.#recoveryPoint = recoveryPoint
     this.#hasChanged = cleanedOffset !== this.#cleanedOffset
   }
@@ -237,7 +243,7 @@ export class LogDirectory {
     await fileSystem.syncDirectory(dirname(this.path))
     // It is made now, because a full disk may refuse even an empty file.
     await this.#ensureMarker()
-    if (this.owner !== undefined) await writeOwner(fileSystem, this.path, this.owner)
+    if (this.topicId !== undefined) await writeTopicId(fileSystem, this.path, this.topicId)
   }
 
   async #ensureMarker(): Promise<string> {

@@ -4,36 +4,23 @@ import { join } from 'node:path'
 import { readFile, replaceFile } from './file-access.js'
 import type { FileSystem } from './file-system.js'
 
-/** Kafka's file, in Kafka's format, with two lines added. */
+/** Kafka's file, in Kafka's format. */
 const OWNER_FILE = 'partition.metadata'
 
-/** The topic that a log belongs to. Its name may have been another topic's before. */
-export interface LogOwner {
-  /** A directory that was copied from another cluster must not pass for a deleted topic's. */
-  readonly clusterId: string
-  readonly topicId: string
-  /** The version of the metadata that made the topic. */
-  readonly createdInVersion: number
-}
-
-/** The owner of the log in `directory`, if one is stored. */
-export async function readOwner(
+/** The id of the topic whose log is in `directory`, if one is stored. */
+export async function readTopicId(
   fileSystem: FileSystem,
   directory: string,
-): Promise<LogOwner | undefined> {
+): Promise<string | undefined> {
   const text = (await readFile(fileSystem, join(directory, OWNER_FILE)))?.toString()
-  const [, topicId, clusterId, version] =
-    text?.match(/topic_id: (\S+)\ncluster_id: (\S+)\ncreated_in_version: (\d+)/) ?? []
-  if (topicId === undefined || clusterId === undefined) return undefined
-  return { topicId, clusterId, createdInVersion: Number(version) }
+  return text?.match(/^topic_id: (\S+)/m)?.[1]
 }
 
-/** Stores the owner durably. */
-export function writeOwner(
+/** Stores the id durably. */
+export function writeTopicId(
   fileSystem: FileSystem,
   directory: string,
-  { topicId, clusterId, createdInVersion }: LogOwner,
+  topicId: string,
 ): Promise<void> {
-  const content = `version: 0\ntopic_id: ${topicId}\ncluster_id: ${clusterId}\ncreated_in_version: ${createdInVersion}\n`
-  return replaceFile(fileSystem, join(directory, OWNER_FILE), content)
+  return replaceFile(fileSystem, join(directory, OWNER_FILE), `version: 0\ntopic_id: ${topicId}`)
 }

@@ -6,7 +6,7 @@ import { DamageError } from './errors.js'
 import { LeaderEpochs } from './leader-epochs.js'
 import { readCheckpoint, type Checkpoint } from './log-checkpoint.js'
 import type { LogContext } from './log-context.js'
-import { readOwner, type LogOwner } from './log-owner.js'
+import { readTopicId } from './log-owner.js'
 import { ProducerStates } from './producer-states.js'
 import { sortOut, type Listing } from './segment-names.js'
 import { Segment, SEGMENT_REMEDY } from './segment.js'
@@ -14,7 +14,7 @@ import { hideBefore } from './time-search.js'
 
 /** A log as a start finds it. */
 export interface RecoveredLog {
-  readonly owner: LogOwner | undefined
+  readonly topicId: string | undefined
   readonly markedOffset: number | undefined
   readonly startOffset: number
   readonly recoveryPoint: number
@@ -33,7 +33,7 @@ export async function recoverLog(context: LogContext, path: string): Promise<Rec
     fileSystem.list(path),
     readCheckpoint(fileSystem, path),
   ])
-  const owner = checkpoint?.owner ?? (await readOwner(fileSystem, path))
+  const topicId = checkpoint?.topicId ?? (await readTopicId(fileSystem, path))
   const { recoveryPoint = 0, cleanedOffset = 0, startOffset: knownStart = 0 } = checkpoint ?? {}
   const listing = sortOut(names, knownStart)
   const { markedOffset, startOffset, leftovers } = listing
@@ -68,7 +68,7 @@ export async function recoverLog(context: LogContext, path: string): Promise<Rec
   }
   await hideBefore(segments[0], startOffset)
   return {
-    owner,
+    topicId,
     markedOffset,
     startOffset,
     recoveryPoint,

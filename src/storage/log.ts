@@ -7,7 +7,6 @@ import { DamageError, isShortage, storageError } from './errors.js'
 import type { EpochEnd } from './leader-epochs.js'
 import type { LogContext } from './log-context.js'
 import { LogDirectory } from './log-directory.js'
-import type { LogOwner } from './log-owner.js'
 import { KEEP_EVERYTHING, type LogPolicy } from './log-policy.js'
 import { findByTime, readBatches } from './log-reading.js'
 import { recoverLog } from './log-recovery.js'
@@ -130,18 +129,18 @@ export class Log {
     return this.#failure
   }
 
-  get owner(): LogOwner | undefined {
-    return this.#directory.owner
+  get topicId(): string | undefined {
+    return this.#directory.topicId
   }
 
   /** Whether it has neither records nor a topic. */
   get isBlank(): boolean {
-    return this.appendedOffset === 0 && this.owner === undefined
+    return this.appendedOffset === 0 && this.topicId === undefined
   }
 
   /** Dedicates the log to a topic. Returns false if its files belong to another. */
-  claimFor(owner: LogOwner): boolean {
-    return (this.#directory.owner ??= owner).topicId === owner.topicId
+  claimFor(topicId: string): boolean {
+    return (this.#directory.topicId ??= topicId) === topicId
   }
 
   /** The newest epoch with batches that is at most `leaderEpoch`, and the offset after them. */
@@ -156,11 +155,17 @@ export class Log {
 
   /**
    * Gives a valid batch its offset, returns that, and schedules its write. The bytes are the log's
-   * from here on. A batch that its producer has sent before only gets its earlier offset back.
+   * from here on. A batch that its producer has sent before only gets its earlier offset back,
+   * and the append time that it was stored with.
    */
   append(batch: RecordBatch): number {
     this.#checkUsable()
     return this.#writer.append(batch)
+  }
+
+  /** Resolves once nothing is being written, or is undefined if that is so now. Never rejects. */
+  atRest(): Promise<void> | undefined {
+    return this.#writer.drained?.then(() => this.atRest())
   }
 
   /** Whole, verified batches from the first that reaches `offset`, up to the end of a segment. */

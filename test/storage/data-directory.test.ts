@@ -4,26 +4,26 @@ import { systemClock } from '../../src/runtime/clock.js'
 import { OpenFiles } from '../../src/storage/open-files.js'
 import { writeState } from '../../src/storage/state-file.js'
 import { batchOf } from './batches.js'
-import { LOG_PATH, openDirectory, openLog, OWNER } from './open-log.js'
-import { SimulatedDisk } from './simulated-disk.js'
+import { IDENTITY, LOG_PATH, openDirectory, openLog, writerFor } from './open-log.js'
+import { SimulatedDisk, systemError } from './simulated-disk.js'
 
-const identity = (nodeId, clusterId) => ({ freshIdentity: { nodeId, clusterId, directoryId: 'd' } })
+const identity = (clusterId) => ({ identify: (stored) => stored ?? { ...IDENTITY, clusterId } })
 
 test('keeps its first identity through a power cut, in directories that it had to make', async () => {
   const disk = new SimulatedDisk()
-  await openDirectory(disk.mount(), { path: '/a/b/c', ...identity(1, 'first') })
+  await openDirectory(disk.mount(), { path: '/a/b/c', ...identity('first') })
   disk.cutPower()
-  const reopened = await openDirectory(disk.mount(), { path: '/a/b/c', ...identity(1, 'second') })
+  const reopened = await openDirectory(disk.mount(), { path: '/a/b/c', ...identity('second') })
   expect(reopened.identity.clusterId).toBe('first')
 })
 
 test('makes durable the identity that a killed start left behind', async () => {
   const disk = new SimulatedDisk()
   disk.trap('syncDirectory', /data$/, () => disk.kill())
-  await expect(openDirectory(disk.mount(), identity(1, 'first'))).rejects.toThrow(/simulated/)
-  await openDirectory(disk.mount(), identity(1, 'second'))
+  await expect(openDirectory(disk.mount(), identity('first'))).rejects.toThrow(/simulated/)
+  await openDirectory(disk.mount(), identity('second'))
   disk.cutPower()
-  expect((await openDirectory(disk.mount(), identity(1, 'third'))).identity.clusterId).toBe('first')
+  expect((await openDirectory(disk.mount(), identity('third'))).identity.clusterId).toBe('first')
 })
 
 test('starts beside another that is making the same parent directories', async () => {
@@ -33,11 +33,33 @@ test('starts beside another that is making the same parent directories', async (
   expect(disk.namesIn('/a/b')).toEqual(['one', 'two'])
 })
 
-test('refuses another node id, and gives up its lock when it does', async () => {
+test('gives up its lock when its identity is refused', async () => {
   const disk = new SimulatedDisk()
   await (await openDirectory(disk.mount())).close()
-  await expect(openDirectory(disk.mount(), identity(2, 'c'))).rejects.toThrow(/Set node.id=1/)
-  expect((await openDirectory(disk.mount())).identity.nodeId).toBe(1)
+  const identify = ({ nodeId }) => Promise.reject(new Error(`Not node ${nodeId}`))
+  await expect(openDirectory(disk.mount(), { identify })).rejects.toThrow('Not node 1')
+  expect((await openDirectory(disk.mount())).identity).toEqual(IDENTITY)
+})
+
+test('keeps a changed identity, and the end of its metadata log, through a power cut', async () => {
+  const disk = new SimulatedDisk()
+  await writerFor((await openDirectory(disk.mount())).metadataLog())(batchOf(['a']))
+  disk.kill()
+  const identify = (stored) => ({ ...stored, isClustered: true })
+  await (await openDirectory(disk.mount(), { identify })).deleteMetadataLog()
+  disk.cutPower()
+  const reopened = await openDirectory(disk.mount())
+  expect(reopened.identity).toEqual({ ...IDENTITY, isClustered: true })
+  expect(disk.namesIn('/data')).not.toContain('metadata')
+  await reopened.deleteMetadataLog()
+})
+
+test('says so when it cannot delete its metadata log', async () => {
+  const disk = new SimulatedDisk()
+  const directory = await openDirectory(disk.mount())
+  await writerFor(directory.metadataLog())(batchOf(['a']))
+  disk.trap('rename', /deleted/, () => Promise.reject(systemError('EACCES', 'rename')))
+  await expect(directory.deleteMetadataLog()).rejects.toThrow(/EACCES/)
 })
 
 test('refuses a newer format', async () => {
@@ -60,12 +82,10 @@ test("does not give one topic's files to another of the same name", async () => 
   await (await openLog(disk)).write(batchOf(['a']))
   disk.cutPower()
   expect(String(disk.contentOf(`${LOG_PATH}/partition.metadata`))).toBe(
-    'version: 0\ntopic_id: topic-id\ncluster_id: cluster\ncreated_in_version: 3\n',
+    'version: 0\ntopic_id: topic-id',
   )
   const directory = await openDirectory(disk.mount())
-  expect(() => directory.partitionLog('orders', 0, { ...OWNER, topicId: 'other' })).toThrow(
-    /another topic/,
-  )
+  expect(() => directory.partitionLog('orders', 0, 'other')).toThrow(/another topic/)
 })
 
 test('bounds its open files, and closes none that is in use', async () => {

@@ -1,10 +1,16 @@
 import { expect, test } from 'vitest'
 import { MemoryFileSystem } from '../../src/storage/memory-file-system.js'
 import { batchOf } from './batches.js'
-import { openDirectory, openLog, OWNER, readAll, readAt, SEGMENTS, writerFor } from './open-log.js'
+import {
+  openDirectory,
+  openLog,
+  TOPIC_ID,
+  readAll,
+  readAt,
+  SEGMENTS,
+  writerFor,
+} from './open-log.js'
 import { SimulatedDisk, systemError } from './simulated-disk.js'
-
-const successor = (topicId) => ({ ...OWNER, topicId })
 
 test('closes a log at the call, and gives its name to an empty one in the same turn', async () => {
   const disk = new SimulatedDisk()
@@ -16,9 +22,9 @@ test('closes a log at the call, and gives its name to an empty one in the same t
   const outcomes = Promise.allSettled([underWay, write(batchOf(['queued']))])
 
   const deletions = [directory.deletePartition('orders', 0)]
-  directory.partitionLog('orders', 0, successor('second')).append(batchOf(['short-lived']))
+  directory.partitionLog('orders', 0, 'second').append(batchOf(['short-lived']))
   deletions.push(directory.deletePartition('orders', 0))
-  const third = directory.partitionLog('orders', 0, successor('third'))
+  const third = directory.partitionLog('orders', 0, 'third')
   const written = writerFor(third)(batchOf(['new']))
   const gone = { code: 'UNKNOWN_TOPIC_OR_PARTITION' }
   expect(await outcomes).toMatchObject([{ reason: gone }, { reason: gone }])
@@ -31,9 +37,7 @@ test('closes a log at the call, and gives its name to an empty one in the same t
   expect(disk.openFiles).toBe(1)
   await directory.close()
   const reopened = await openDirectory(disk.mount())
-  expect(reopened.storedPartitions()).toEqual([
-    { topic: 'orders', partition: 0, owner: successor('third') },
-  ])
+  expect(reopened.storedPartitions()).toEqual([{ topic: 'orders', partition: 0, topicId: 'third' }])
 })
 
 test('frees a disk that takes no byte, no file and no rename', async () => {
@@ -56,16 +60,18 @@ test('logs a failure, and lists the partition at the next start', async () => {
   disk.trap('rename', /deleted/, () => Promise.reject(systemError('EACCES', 'rename')))
   await directory.deletePartition('orders', 0)
   expect(logged).toMatchObject([{ level: 'error', path: '/data/orders-0' }])
-  const recreated = directory.partitionLog('orders', 0, successor('second'))
+  const recreated = directory.partitionLog('orders', 0, 'second')
   await expect(writerFor(recreated)(batchOf(['new']))).rejects.toThrow(/EACCES/)
   disk.kill()
-  expect((await openDirectory(disk.mount())).storedPartitions()).toMatchObject([{ owner: OWNER }])
+  expect((await openDirectory(disk.mount())).storedPartitions()).toMatchObject([
+    { topicId: TOPIC_ID },
+  ])
 })
 
 test('leaves nothing in memory, where there is no volume to describe', async () => {
   const fileSystem = new MemoryFileSystem()
   const directory = await openDirectory(fileSystem)
-  await writerFor(directory.partitionLog('orders', 0, OWNER))(batchOf(['a']))
+  await writerFor(directory.partitionLog('orders', 0, TOPIC_ID))(batchOf(['a']))
   await directory.deletePartition('orders', 0)
   expect(await fileSystem.list('/data')).toEqual(['odradek.json'])
   expect(await directory.space()).toBeUndefined()

@@ -5,7 +5,7 @@ import {
   FIRST_SEGMENT,
   LOG_PATH,
   openLog,
-  OWNER,
+  TOPIC_ID,
   readAll,
   readAt,
   SEGMENTS,
@@ -45,7 +45,9 @@ describe('durability', () => {
   test('leaves a thread free for reads while many logs sync', async () => {
     const disk = new SimulatedDisk()
     const { directory, log, write } = await openLog(disk)
-    const writers = [1, 2, 3, 4, 5, 6].map((n) => writerFor(directory.partitionLog('t', n, OWNER)))
+    const writers = [1, 2, 3, 4, 5, 6].map((n) =>
+      writerFor(directory.partitionLog('t', n, TOPIC_ID)),
+    )
     const writeToAll = () => Promise.all([write, ...writers].map((each) => each(batchOf(['x']))))
     await writeToAll()
     const syncs = disk.hold('sync', SEGMENTS)
@@ -94,7 +96,7 @@ describe('a failing disk', () => {
     await expect(readAt(log, 0)).rejects.toThrow(/offline/)
     expect(log.durableOffset).toBe(1)
     expect(logged).toMatchObject([{ level: 'error', path: LOG_PATH }])
-    expect(await writerFor(directory.partitionLog('other', 0, OWNER))(batchOf(['x']))).toBe(0)
+    expect(await writerFor(directory.partitionLog('other', 0, TOPIC_ID))(batchOf(['x']))).toBe(0)
 
     await directory.close()
     expect(await readAll((await openLog(disk)).log)).toEqual(['kept'])

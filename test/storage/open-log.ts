@@ -4,7 +4,13 @@ import { steppedClock } from '../broker/stepped-clock.js'
 import { recordsIn, valuesIn } from './batches.js'
 
 export const LOG_PATH = '/data/orders-0'
-export const OWNER = { topicId: 'topic-id', clusterId: 'cluster', createdInVersion: 3 }
+export const TOPIC_ID = 'topic-id'
+export const IDENTITY = {
+  clusterId: 'cluster',
+  nodeId: 1,
+  directoryId: 'directory',
+  isClustered: false,
+}
 export const FIRST_SEGMENT = `${LOG_PATH}/00000000000000000000.log`
 /** Matches the segments of partitions, and not that of the metadata. */
 export const SEGMENTS = /-\d+\/\d+\.log$/
@@ -30,7 +36,7 @@ export function openDirectory(fileSystem, options = {}) {
     checkpointIntervalMs: 3_600_000,
     retentionCheckIntervalMs: 0,
     cleanerBufferBytes: 2 ** 20,
-    freshIdentity: { clusterId: 'cluster', nodeId: 1, directoryId: 'directory' },
+    identify: (stored) => stored ?? IDENTITY,
     ...options,
   })
 }
@@ -62,7 +68,7 @@ export function writerFor(log) {
 export async function openLog(disk, { segmentBytes = 2 ** 30, policy = {}, ...options } = {}) {
   const logger = recordingLogger()
   const directory = await openDirectory(disk.mount(), { logger, ...options })
-  const log = directory.partitionLog('orders', 0, OWNER)
+  const log = directory.partitionLog('orders', 0, TOPIC_ID)
   log.policy = { ...log.policy, segmentBytes, ...policy }
   return { directory, log, write: writerFor(log), logged: logger.lines }
 }

@@ -1,15 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { keyed } from './batches.js'
 import { LogModel } from './log-model.js'
-import {
-  LOG_PATH,
-  manualClock,
-  openDirectory,
-  openLog,
-  OWNER,
-  readAll,
-  writerFor,
-} from './open-log.js'
+import { LOG_PATH, manualClock, openDirectory, openLog, readAll, writerFor } from './open-log.js'
 import { SimulatedDisk, systemError } from './simulated-disk.js'
 
 const ENDINGS = [
@@ -151,7 +143,7 @@ describe.each(Object.entries(SCENARIOS))('%s', (_, { batches, act, outcome, ...s
 test.each(ENDINGS)(
   'deletion leaves the whole old log, none, or the new one after %s at any step',
   async (ending) => {
-    const successor = { ...OWNER, topicId: 'successor' }
+    const successor = 'successor'
     for (const isRecreated of [false, true]) {
       await atEveryStep(async (disk, arm) => {
         const { directory, write } = await openLog(disk, { segmentBytes: 1 })
@@ -167,8 +159,8 @@ test.each(ENDINGS)(
         disk[ending]()
 
         const reopened = await openDirectory(disk.mount())
-        const { owner = successor } = reopened.storedPartitions()[0] ?? {}
-        const found = [owner.topicId, ...(await readAll(reopened.partitionLog('orders', 0, owner)))]
+        const { topicId = successor } = reopened.storedPartitions()[0] ?? {}
+        const found = [topicId, ...(await readAll(reopened.partitionLog('orders', 0, topicId)))]
         const unfinished = isAcknowledged ? [] : [['topic-id', '0', '1', '2'], ['successor']]
         expect([['successor', 'new'], ...unfinished]).toContainEqual(found)
         await reopened.close()
