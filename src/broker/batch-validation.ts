@@ -8,6 +8,14 @@ import type { TopicSettings } from './settings/topic-settings.js'
 /** Every record format has its version at this position. */
 const MAGIC_POSITION = 16
 const NO_TIMESTAMP = -1
+const NO_KEY = 'The record has no key, which a compacted topic needs.'
+/** The answer must stay small. A client that sends the rest again learns of the next ones. */
+const MAX_RECORD_ERRORS = 1000
+
+/** A batch that is refused for some of its records, so that its client can resend the rest (KIP-467). */
+export class RecordsError extends KafkaError {
+  readonly recordErrors: { batchIndex: number; batchIndexErrorMessage: string }[] = []
+}
 
 /** The one batch that a Produce request must hold for a partition. Its content is unchecked. */
 export function soleBatch(records: Buffer | null): RecordBatch {
@@ -37,15 +45,11 @@ export function validateBatch(batch: RecordBatch, settings: TopicSettings, now: 
   if (!batch.hasValidChecksum()) throw corruptBatch("A batch's checksum does not match.")
   checkHeader(batch)
   batch.baseOffset = 0
-  const [minTimestamp, maxTimestamp] = checkRecords(
-    batch,
-    settings['cleanup.policy'].includes('compact'),
-  )
+  const maxTimestamp = checkRecords(batch, settings, now)
   if (settings['message.timestamp.type'] === 'LogAppendTime') {
     batch.stampAppendTime(now)
     return
   }
-  checkTimestamps(minTimestamp, maxTimestamp, settings, now)
   // The time index rests on this field, and some clients leave it unset.
   if (batch.maxTimestamp !== maxTimestamp) {
     batch.maxTimestamp = maxTimestamp
@@ -74,35 +78,56 @@ function checkHeader(batch: RecordBatch): void {
   }
 }
 
-/** Returns the lowest timestamp that is set, and the highest. */
-function checkRecords(batch: RecordBatch, needsKeys: boolean): [min: number, max: number] {
+/** Returns the highest timestamp. */
+function checkRecords(batch: RecordBatch, settings: TopicSettings, now: number): number {
+  const needsKeys = settings['cleanup.policy'].includes('compact')
+  const keepsTimes = settings['message.timestamp.type'] === 'CreateTime'
+  const earliest = keepsTimes ? now - settings['message.timestamp.before.max.ms'] : -Infinity
+  const latest = keepsTimes ? now + settings['message.timestamp.after.max.ms'] : Infinity
   const cursor = new RecordCursor(batch)
-  let minTimestamp = Number.MAX_SAFE_INTEGER
+  let minTimestamp = batch.baseTimestamp
   let maxTimestamp = -Infinity
+  let refusal: RecordsError | undefined
   for (let index = 0; cursor.next(); index++) {
     const { offset, timestamp } = cursor
     if (offset !== index) throw invalidRecord(`Record ${index} has the offset delta ${offset}.`)
     if (needsKeys && !cursor.hasKey) {
-      throw invalidRecord(`Record ${index} has no key, which a compacted topic needs.`)
+      refusal = withRecord(refusal, index, ErrorCode.INVALID_RECORD, NO_KEY)
+    } else if (timestamp > latest || (timestamp < earliest && timestamp !== NO_TIMESTAMP)) {
+      refusal = withRecord(
+        refusal,
+        index,
+        ErrorCode.INVALID_TIMESTAMP,
+        tooFar(timestamp, settings, now),
+      )
     }
+    if (refusal?.recordErrors.length === MAX_RECORD_ERRORS) break
     if (timestamp > maxTimestamp) maxTimestamp = timestamp
-    if (timestamp < minTimestamp && timestamp !== NO_TIMESTAMP) minTimestamp = timestamp
+    if (timestamp < minTimestamp) minTimestamp = timestamp
   }
+  if (refusal !== undefined) throw refusal
   if (![minTimestamp, maxTimestamp, batch.baseTimestamp].every(Number.isSafeInteger)) {
     throw new KafkaError(ErrorCode.INVALID_TIMESTAMP, 'A timestamp is beyond 2^53 milliseconds.')
   }
-  return [minTimestamp, maxTimestamp]
+  return maxTimestamp
 }
 
-function checkTimestamps(min: number, max: number, settings: TopicSettings, now: number): void {
-  const refuse = (timestamp: number, side: 'before' | 'after'): never => {
-    const key = `message.timestamp.${side}.max.ms` as const
-    throw new KafkaError(
-      ErrorCode.INVALID_TIMESTAMP,
-      `The timestamp ${timestamp} is more than ${key} (${settings[key]}) ${side} the broker's ` +
-        `time, ${now}. Check the producer's clock, or raise the topic's limit.`,
-    )
-  }
-  if (min < now - settings['message.timestamp.before.max.ms']) refuse(min, 'before')
-  if (max > now + settings['message.timestamp.after.max.ms']) refuse(max, 'after')
+function withRecord(
+  earlier: RecordsError | undefined,
+  batchIndex: number,
+  errorCode: number,
+  message: string,
+): RecordsError {
+  const refusal = earlier ?? new RecordsError(errorCode, message)
+  refusal.recordErrors.push({ batchIndex, batchIndexErrorMessage: message })
+  return refusal
+}
+
+function tooFar(timestamp: number, settings: TopicSettings, now: number): string {
+  const side = timestamp < now ? 'before' : 'after'
+  const key = `message.timestamp.${side}.max.ms` as const
+  return (
+    `The timestamp ${timestamp} is more than ${key} (${settings[key]}) ${side} the broker's ` +
+    `time, ${now}. Check the producer's clock, or raise the topic's limit.`
+  )
 }

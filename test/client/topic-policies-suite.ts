@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { EAGERLY_COMPACTED } from '../peers/apache-kafka.js'
+import { failureOf } from '../support/clients.js'
 import { gate, groupOn } from './group-stage.js'
 
 /** What clients do with topics that are compacted, or stamped with the broker's time. */
@@ -15,6 +16,17 @@ export function topicPoliciesSuite(connect) {
 
       expect(receipts[1].timestamp).toBeGreaterThanOrEqual(before)
       expect(await clients.readAll(topic)).toMatchObject(receipts)
+    })
+
+    test('a keyless record for a compacted topic fails alone', async () => {
+      const clients = await connect()
+      const topic = await clients.topic(1, { 'cleanup.policy': 'compact' })
+      const records = ['a', null, 'c'].map((key) => ({ topic, key, value: `${key}` }))
+      const { outcomes } = await failureOf(clients.producer().sendMany(records))
+
+      expect(outcomes.map(({ outcome }) => outcome)).toEqual(['stored', 'absent', 'stored'])
+      expect(outcomes[1].error.code).toBe('INVALID_RECORD')
+      expect(await clients.readValues(topic)).toEqual(['a', 'c'])
     })
 
     test('a member moves past records that compaction has removed', async () => {

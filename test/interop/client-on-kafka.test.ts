@@ -5,17 +5,6 @@ import { KAFKA_2_1 } from '../support/proxy.js'
 
 clientSuites(() => inject('kafkaAddress'))
 
-test('a keyless record for a compacted topic fails alone', async () => {
-  const clients = clientsOf(inject('kafkaAddress'))
-  const topic = await clients.topic(1, { 'cleanup.policy': 'compact' })
-  const records = ['a', null, 'c'].map((key) => ({ topic, key, value: `${key}` }))
-  const { outcomes } = await failureOf(clients.producer().sendMany(records))
-
-  expect(outcomes.map(({ outcome }) => outcome)).toEqual(['stored', 'absent', 'stored'])
-  expect(outcomes[1].error.code).toBe('INVALID_RECORD')
-  expect(await clients.readValues(topic)).toEqual(['a', 'c'])
-})
-
 test('a secret survives a change to its neighbour, or the change is refused', async () => {
   const clients = clientsOf(inject('kafkaAddress'))
   const admin = clients.admin()

@@ -22,6 +22,8 @@ export const describeLogDirsHandler: ApiHandler<typeof DescribeLogDirs> = {
       ),
     })).filter(({ partitions }) => partitions.length > 0)
     const logDir = replicas.directory.path
-    return { results: [{ errorCode: ErrorCode.NONE, logDir, topics, ...space }] }
+    const totalBytes = BigInt(space?.totalBytes ?? -1)
+    const usableBytes = BigInt(space?.usableBytes ?? -1)
+    return { results: [{ errorCode: ErrorCode.NONE, logDir, topics, totalBytes, usableBytes }] }
   },
 }

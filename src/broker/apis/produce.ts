@@ -9,7 +9,7 @@ import { ErrorCode, errorName, KafkaError } from '../../protocol/errors.js'
 import type { RecordBatch } from '../../records/batch.js'
 import { codecs } from '../../records/compression/index.js'
 import type { Clock } from '../../runtime/clock.js'
-import { soleBatch } from '../batch-validation.js'
+import { RecordsError, soleBatch } from '../batch-validation.js'
 import type { Partition } from '../partition.js'
 import { expectKafkaError, type ApiHandler } from './handler.js'
 
@@ -27,6 +27,7 @@ interface Outcome {
   readonly index: number
   errorCode: number
   errorMessage: string | null
+  recordErrors?: RecordsError['recordErrors']
   baseOffset: number
   logAppendTimeMs: number
   logStartOffset: number
@@ -83,6 +84,7 @@ class Appends {
       outcome.baseOffset = partition.append(batch, this.#acks === Acks.all, settle)
       if (batch.hasLogAppendTime) outcome.logAppendTimeMs = batch.maxTimestamp
     } catch (error) {
+      if (error instanceof RecordsError) outcome.recordErrors = error.recordErrors
       settle(expectKafkaError(error))
     }
   }

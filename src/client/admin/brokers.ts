@@ -137,8 +137,8 @@ async function logDirsAt(
     brokerId,
     path: logDir,
     error: errorCode === ErrorCode.NONE ? null : errorName(errorCode),
-    totalBytes: totalBytes < 0 ? null : totalBytes,
-    usableBytes: usableBytes < 0 ? null : usableBytes,
+    totalBytes: totalBytes < 0 ? null : Number(totalBytes),
+    usableBytes: usableBytes < 0 ? null : Number(usableBytes),
     replicas: topics
       .flatMap(({ name, partitions }) =>
         partitions.map((each) => ({

@@ -1,5 +1,5 @@
 import { defineApi } from '../api.js'
-import { array, bool, int16, int32, int64, string, structs } from '../schema.js'
+import { array, bigInt64, bool, int16, int32, int64, string, structs } from '../schema.js'
 
 /** The sizes of the partitions that one broker holds. Null `topics` asks for all. */
 export const DescribeLogDirs = defineApi({
@@ -26,8 +26,9 @@ export const DescribeLogDirs = defineApi({
           isFutureKey: bool.optional(),
         }),
       }),
-      totalBytes: int64.since(4).default(-1),
-      usableBytes: int64.since(4).default(-1),
+      // Kafka gives the greatest int64 for a volume without a fixed size.
+      totalBytes: bigInt64.since(4).default(-1n),
+      usableBytes: bigInt64.since(4).default(-1n),
     }),
   },
 })
