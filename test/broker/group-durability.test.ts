@@ -174,8 +174,10 @@ test('a slow load says so rather than show a part, and members keep their place'
   const reads = disk.hold('read', OFFSET_SEGMENTS)
   const clock = steppedClock()
   const { client: next } = await startWithGroups({ disk, clock })
+  const waits = () => [...clock.timers].filter(({ delayMs }) => delayMs === 1000).length
+  const waitsBefore = waits()
   const early = next.committed()
-  await expect.poll(() => clock.hasTimerOf(1000)).toBe(true)
+  await expect.poll(waits).toBe(waitsBefore + 1)
   clock.advance(2 * SESSION_MS)
   expect(await early).toBe('COORDINATOR_LOAD_IN_PROGRESS')
   expect(await next.heartbeat(member)).toBe('NONE')

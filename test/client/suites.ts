@@ -10,7 +10,7 @@ import { membershipSuite, staticMembershipSuite } from './group-membership-suite
 import { producingSuite } from './producing-suite.js'
 import { readingSuite } from './reading-suite.js'
 import { runningSuite } from './running-suite.js'
-import { topicPoliciesSuite } from './topic-policies-suite.js'
+import { refusedRecordsSuite, topicPoliciesSuite } from './topic-policies-suite.js'
 
 /** Runs the client's suites on one broker: as it is, and held to the API versions of Kafka 2.1. */
 export function clientSuites(address) {
@@ -33,5 +33,6 @@ export function clientSuites(address) {
       topicPoliciesSuite(connect)
     })
   }
+  refusedRecordsSuite(routes['with the newest versions'])
   staticMembershipSuite(routes['with the newest versions'])
 }

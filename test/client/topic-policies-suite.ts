@@ -18,17 +18,6 @@ export function topicPoliciesSuite(connect) {
       expect(await clients.readAll(topic)).toMatchObject(receipts)
     })
 
-    test('a keyless record for a compacted topic fails alone', async () => {
-      const clients = await connect()
-      const topic = await clients.topic(1, { 'cleanup.policy': 'compact' })
-      const records = ['a', null, 'c'].map((key) => ({ topic, key, value: `${key}` }))
-      const { outcomes } = await failureOf(clients.producer().sendMany(records))
-
-      expect(outcomes.map(({ outcome }) => outcome)).toEqual(['stored', 'absent', 'stored'])
-      expect(outcomes[1].error.code).toBe('INVALID_RECORD')
-      expect(await clients.readValues(topic)).toEqual(['a', 'c'])
-    })
-
     test('a member moves past records that compaction has removed', async () => {
       const stage = await groupOn(await connect(), { config: EAGERLY_COMPACTED })
       const { topic, clients } = stage
@@ -46,5 +35,19 @@ export function topicPoliciesSuite(connect) {
       await expect.poll(stage.committed).toEqual([4])
       expect(values).toEqual(['2', '3'])
     })
+  })
+}
+
+/** What needs a broker that names the records that it refuses, as Kafka does since 2.4. */
+export function refusedRecordsSuite(connect) {
+  test('a keyless record for a compacted topic fails alone', async () => {
+    const clients = await connect()
+    const topic = await clients.topic(1, { 'cleanup.policy': 'compact' })
+    const records = ['a', null, 'c'].map((key) => ({ topic, key, value: `${key}` }))
+    const { outcomes } = await failureOf(clients.producer().sendMany(records))
+
+    expect(outcomes.map(({ outcome }) => outcome)).toEqual(['stored', 'absent', 'stored'])
+    expect(outcomes[1].error.code).toBe('INVALID_RECORD')
+    expect(await clients.readValues(topic)).toEqual(['a', 'c'])
   })
 }

@@ -1,6 +1,6 @@
 import { expect, inject, onTestFinished, test } from 'vitest'
 import { clientSuites } from '../client/suites.js'
-import { clientsOf, failureOf } from '../support/clients.js'
+import { clientsOf } from '../support/clients.js'
 import { KAFKA_2_1 } from '../support/proxy.js'
 
 clientSuites(() => inject('kafkaAddress'))
