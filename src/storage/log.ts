@@ -156,7 +156,8 @@ export class Log {
 
   /**
    * Gives a valid batch its offset, returns that, and schedules its write. The bytes are the log's
-   * from here on. A batch that its producer has sent before only gets its earlier offset back.
+   * from here on. A batch that its producer has sent before only gets its earlier offset back, and
+   * its earlier log-append time if it had one.
    */
   append(batch: RecordBatch): number {
     this.#checkUsable()

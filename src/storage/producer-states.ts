@@ -7,7 +7,12 @@ const REMEMBERED_BATCHES = 5
 /** No batch has this for a sequence number or an offset. */
 const NONE = -1
 
-type StoredBatch = readonly [baseSequence: number, lastSequence: number, baseOffset: number]
+type StoredBatch = readonly [
+  baseSequence: number,
+  lastSequence: number,
+  baseOffset: number,
+  appendTimeMs?: number,
+]
 
 /** What a log knows of one idempotent producer. A new batch replaces it rather than changes it. */
 export interface ProducerState {
@@ -51,7 +56,7 @@ export class ProducerStates {
 
   /**
    * Returns the offset at which `batch` was appended before, or undefined if it is its
-   * producer's next. Throws if it is neither.
+   * producer's next. Throws if it is neither. A repeat also gets its log-append time back.
    */
   check(batch: RecordBatch): number | undefined {
     const { producerId: id, producerEpoch: epoch, baseSequence, lastSequence } = batch
@@ -74,8 +79,10 @@ export class ProducerStates {
       )
     }
     const batches = epoch === state.epoch ? state.batches : []
-    for (const [first, last, offset] of batches) {
-      if (first === baseSequence && last === lastSequence) return offset
+    for (const [first, last, offset, appendTimeMs] of batches) {
+      if (first !== baseSequence || last !== lastSequence) continue
+      if (appendTimeMs !== undefined) batch.stampAppendTime(appendTimeMs)
+      return offset
     }
     const expected = addToSequence(batches.at(-1)?.[1] ?? -1, 1)
     if (baseSequence === expected) return undefined
@@ -91,7 +98,8 @@ export class ProducerStates {
     if (id < 0n) return undefined
     const previous = this.#latest(id) ?? this.#admit(batch)
     const batches = previous.epoch === epoch ? previous.batches.slice(1 - REMEMBERED_BATCHES) : []
-    batches.push([baseSequence, batch.lastSequence, batch.baseOffset])
+    const stored = [baseSequence, batch.lastSequence, batch.baseOffset] as const
+    batches.push(batch.hasLogAppendTime ? [...stored, batch.maxTimestamp] : stored)
     const state = { id, epoch, batches, lastWriteMs: this.#clock.now() }
     this.#appended.set(id, state)
     return state
