@@ -34,11 +34,11 @@ describe.for(Object.entries(codecs))('%s', ([, codec]) => {
     }
   })
 
-  test('refuses a bomb', () => {
+  test('refuses a bomb, on either thread', async () => {
     const bomb = codec.compress(Buffer.alloc(LIMIT))
-    expect(() => decompressPayload(codec.id, bomb, LIMIT / 2)).toThrow(
-      expect.objectContaining({ code: 'MESSAGE_TOO_LARGE' }),
-    )
+    const tooLarge = expect.objectContaining({ code: 'MESSAGE_TOO_LARGE' })
+    expect(() => decompressPayload(codec.id, bomb, LIMIT / 2)).toThrow(tooLarge)
+    await expect(codec.decompressOffThread(bomb, LIMIT / 2)).rejects.toThrow(tooLarge)
   })
 
   test('damage gives one of our errors or bounded output', () => {

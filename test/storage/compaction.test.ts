@@ -79,6 +79,12 @@ describe('what stays', () => {
     await expect.poll(() => contentOf(log)).toBe('1:b=0')
   })
 
+  test('includes a tombstone that only a later pass over its batch has got to', async () => {
+    const twoKeys = { cleanerBufferBytes: 48 }
+    const { after } = await stage(['a=0', 'b=0 c=0 d=0 a'], { deleteRetentionMs: 0 }, twoKeys)
+    expect(await after(10)).toBe('1:b=0 2:c=0 3:d=0 4:a')
+  })
+
   test.each(Object.entries(codecs))(
     'keeps its timestamps and its %s, in small and large batches',
     async (_, codec) => {
