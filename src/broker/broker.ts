@@ -145,7 +145,12 @@ export class Broker implements AsyncDisposable {
     { clock, random, network }: Environment,
   ): Promise<void> {
     const { clusterId, nodeId, directoryId } = this.#directory.identity
-    const store = new LocalMetadataStore(clusterId, this.#directory.metadataLog(), clock)
+    const store = new LocalMetadataStore(
+      clusterId,
+      this.#directory.metadataLog(),
+      clock,
+      this.#directory.reserve,
+    )
     const replicas = new Replicas(settings, this.#directory, clock)
     const controller = new Controller({
       nodeId,

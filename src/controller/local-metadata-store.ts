@@ -8,6 +8,7 @@ import { TaskLimiter } from '../runtime/task-limiter.js'
 import { DamageError } from '../storage/errors.js'
 import { KEEP_EVERYTHING } from '../storage/log-policy.js'
 import type { Log } from '../storage/log.js'
+import type { Reserve } from '../storage/reserve.js'
 import {
   applyChanges,
   changesOf,
@@ -46,6 +47,7 @@ export class LocalMetadataStore implements MetadataStore {
   readonly clusterId: string
   readonly #log: Log
   readonly #clock: Clock
+  readonly #reserve: Reserve | undefined
   readonly #commits = new TaskLimiter(1)
   #session: { readonly broker: BrokerInfo; readonly listener: SessionListener } | undefined
   #brokerEpoch = 0
@@ -53,7 +55,8 @@ export class LocalMetadataStore implements MetadataStore {
   /** The size of the last whole commit, and that of the commits after it. */
   #sizes = { whole: 0, since: 0 }
 
-  constructor(clusterId: string, log: Log, clock: Clock) {
+  constructor(clusterId: string, log: Log, clock: Clock, reserve?: Reserve) {
+    this.#reserve = reserve
     this.clusterId = clusterId
     this.#log = log
     this.#clock = clock
@@ -113,14 +116,23 @@ export class LocalMetadataStore implements MetadataStore {
   async #store(changes: readonly MetadataChange[]): Promise<KafkaError | undefined> {
     const { whole, since } = this.#sizes
     const now = this.#clock.now()
-    if (since < Math.max(whole, MIN_BYTES_BETWEEN_WHOLES)) {
-      return this.#write(encodeCommit(null, changes, now), false)
+    if (since >= Math.max(whole, MIN_BYTES_BETWEEN_WHOLES)) {
+      const before = await this.snapshot()
+      const all = changesOf(applyChanges(before, changes, before.version + 1))
+      if ((await this.#write(encodeCommit(WHOLE, all, now), true)) === undefined) {
+        // If this fails, the older commits only take room until the next time.
+        await this.#log.deleteBefore(before.version).catch(() => {})
+        return undefined
+      }
     }
-    const before = await this.snapshot()
-    const all = changesOf(applyChanges(before, changes, before.version + 1))
-    const error = await this.#write(encodeCommit(WHOLE, all, now), true)
-    // If this fails, the older commits only take room until the next time.
-    if (error === undefined) await this.#log.deleteBefore(before.version).catch(() => {})
+    let error: KafkaError | undefined
+    do error = this.#log.failure ?? (await this.#write(encodeCommit(null, changes, now), false))
+    while (
+      error !== undefined &&
+      this.#log.failure === undefined &&
+      (await this.#reserve?.release())
+    )
+    void this.#reserve?.fill()
     return error
   }
 

@@ -8,6 +8,7 @@ import type { LogContext } from './log-context.js'
 import type { LogOwner } from './log-owner.js'
 import { Log } from './log.js'
 import { OpenFiles } from './open-files.js'
+import { Reserve } from './reserve.js'
 import { Trash } from './trash.js'
 
 const MAX_CONCURRENT_RECOVERIES = 8
@@ -16,6 +17,7 @@ const MAX_OPEN_SEGMENTS = 2048
 /** No partition has this name, because it does not end in a number. */
 const METADATA_LOG = 'metadata'
 const PARTITION_LOG = /^([\w.-]+)-(0|[1-9]\d*)$/
+const RESERVE_FILE = 'reserve'
 const KAFKA_IDENTITY_FILE = 'meta.properties'
 
 /** How a {@link DataDirectory} is opened. */
@@ -64,6 +66,8 @@ async function makeDirectories(fileSystem: FileSystem, path: string): Promise<vo
 /** The directory that holds all of a broker's logs, and that it alone owns until `close`. */
 export class DataDirectory {
   readonly path: string
+  /** Undefined where there is no volume that could fill up. */
+  readonly reserve: Reserve | undefined
   readonly #lock: DirectoryLock
   readonly #context: LogContext
   readonly #logs = new Map<string, Log>()
@@ -74,6 +78,8 @@ export class DataDirectory {
 
   private constructor(options: DataDirectoryOptions, lock: DirectoryLock, maxOpenSegments: number) {
     this.path = options.path
+    this.reserve =
+      options.fileSystem.space && new Reserve(options.fileSystem, join(options.path, RESERVE_FILE))
     this.#lock = lock
     this.#identity = options.freshIdentity
     this.#context = {
@@ -159,7 +165,7 @@ export class DataDirectory {
     this.#isClosed = true
     const closing = Array.from(this.#logs.values(), (log) => log.close())
     await Promise.all([this.#context.checkpointer.stop(), ...closing])
-    await this.#trash.settle()
+    await Promise.all([this.#trash.settle(), this.reserve?.settle()])
     await this.#context.openFiles.close()
     await this.#lock.release()
   }

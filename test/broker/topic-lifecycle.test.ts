@@ -133,6 +133,19 @@ describe('DeleteTopics', () => {
     expect(outcomes).toEqual(new Set(['old', '', 'new']))
   })
 
+  test('makes room on a disk that is completely full', async () => {
+    const disk = Object.assign(new SimulatedDisk(), { freesTruncatedBytes: true })
+    const fileSystem = { ...disk.mount(), space: async () => ({ totalBytes: 0, usableBytes: 0 }) }
+    const { client } = await startWithTopic({ disk, fileSystem })
+    await client.createTopic('kept')
+    await client.produce(batchOf(['x'.repeat(10_000)]))
+    disk.freeBytes = 0
+    const write = async () => (await client.produce(batchOf(['a']), { topic: 'kept' })).error
+    expect(await write()).toBe('KAFKA_STORAGE_ERROR')
+    expect(await deleteOrders(client)).toBe('NONE')
+    expect(await write()).toBe('NONE')
+  })
+
   test('does not take a topic for deleted when the metadata was lost', async () => {
     const { broker, client, disk } = await startWithTopic()
     await client.produce(batchOf(['a']))

@@ -88,6 +88,8 @@ export class SimulatedDisk {
   maxWriteBytes = Infinity
   /** Writes fail with ENOSPC once they have used this up. Removing a file gives its bytes back. */
   freeBytes = Infinity
+  /** Otherwise someone else is taken to have used them at once. */
+  freesTruncatedBytes = false
   openFiles = 0
   #root = new Node(Names)
   #random
@@ -272,7 +274,11 @@ export class SimulatedDisk {
         return bytes.length
       },
       sync: () => sync('sync', path, node),
-      truncate: (size) => step('truncate', path).then(() => void node.change({ position: size })),
+      truncate: async (size) => {
+        await step('truncate', path)
+        if (this.freesTruncatedBytes) this.freeBytes += Math.max(0, node.cached.size - size)
+        node.change({ position: size })
+      },
       size: () => step('stat', path).then(() => node.cached.size),
       close: async () => void this.openFiles--,
     }
