@@ -1,6 +1,7 @@
 import { afterAll, describe, expect, inject } from 'vitest'
 import { EAGERLY_COMPACTED } from '../peers/apache-kafka.js'
 import { test } from '../peers/fixtures.js'
+import { readWithKcat } from '../peers/kcat.js'
 import { createFreshTopic, readWithOdradek, startOdradek } from '../peers/odradek.js'
 import { comparable } from '../peers/sample-records.js'
 import { storedBatches } from '../peers/segment-files.js'
@@ -57,6 +58,11 @@ describe.for(cases)('reading a topic that %s compacted (%s)', ([name, codec]) =>
     const records = await readWithOdradek(source)
     expect(offsetsOf(records)).toEqual(SURVIVORS)
     expect(comparable(records)).toEqual(comparable(await java.read(source)))
+  })
+
+  test('gives kcat the same', async ({ java }) => {
+    const source = await compactedTopic(broker, java, codec)
+    expect(offsetsOf(await readWithKcat(source))).toEqual(SURVIVORS)
   })
 
   test('moves on from a fetch with nothing to deliver', async ({ java }) => {
