@@ -2,16 +2,24 @@ import type { KafkaError } from '../protocol/errors.js'
 import { BatchBuilder, sizeAlone } from '../records/batch-builder.js'
 import { wholeBatches, type RecordBatch } from '../records/batch.js'
 import { RecordCursor } from '../records/record-cursor.js'
-import { KIB, MIB } from '../runtime/byte-size.js'
+import { MIB } from '../runtime/byte-size.js'
 import type { Clock } from '../runtime/clock.js'
 import { randomId } from '../runtime/random-id.js'
 import type { Random } from '../runtime/random.js'
+import type { DataDirectory } from '../storage/data-directory.js'
 import { DamageError } from '../storage/errors.js'
 import { KEEP_EVERYTHING } from '../storage/log-policy.js'
 import type { Log } from '../storage/log.js'
+import type { Reserve } from '../storage/reserve.js'
 import {
-  applyChanges,
-  changesOf,
+  EMPTY_LOG,
+  MIN_BYTES_BETWEEN_WHOLES,
+  planCommit,
+  replayCommits,
+  sizesAfter,
+  type StoredCommit,
+} from './commit-log.js'
+import {
   EMPTY_SNAPSHOT,
   type BrokerInfo,
   type MetadataChange,
@@ -26,18 +34,11 @@ import type {
   StoreListener,
 } from './metadata-store.js'
 
-/** Marks a commit that holds all of the metadata, so that those before it are not needed. */
+/** The key of a whole commit. The others have none. */
 const WHOLE = Buffer.from('whole')
-/** The log is cut down when this much, and as much as a whole commit takes, follows one. */
-const MIN_BYTES_BETWEEN_WHOLES = 256 * KIB
 
-function encodeCommit(
-  key: Buffer | null,
-  changes: readonly MetadataChange[],
-  timestamp: number,
-): RecordBatch {
-  const value = Buffer.from(JSON.stringify(changes))
-  const record = { timestamp, key, value, headers: null }
+function toBatch({ isWhole, payload }: StoredCommit, timestamp: number): RecordBatch {
+  const record = { timestamp, key: isWhole ? WHOLE : null, value: payload, headers: null }
   const builder = new BatchBuilder(Buffer.allocUnsafe(sizeAlone(record)))
   builder.tryAppend(record, builder.buffer.length)
   const batch = builder.finish()
@@ -58,27 +59,27 @@ export class LocalMetadataStore implements MetadataStore {
   self: BrokerInfo | undefined
   controller: ControllerInfo | undefined
   readonly #log: Log
+  readonly #reserve: Reserve | undefined
   readonly #clock: Clock
   #listener: StoreListener | undefined
-  /** The size of the last whole commit, and that of the commits after it. */
-  #sizes = { whole: 0, since: 0 }
+  #sizes = EMPTY_LOG
 
-  private constructor(clusterId: string, log: Log, clock: Clock, random: Random) {
-    this.clusterId = clusterId
+  private constructor(directory: DataDirectory, clock: Clock, random: Random) {
+    this.clusterId = directory.identity.clusterId
     this.secret = randomId(random)
-    this.#log = log
+    this.#log = directory.metadataLog()
+    this.#reserve = directory.reserve
     this.#clock = clock
-    log.policy = { ...KEEP_EVERYTHING, segmentBytes: MIN_BYTES_BETWEEN_WHOLES }
+    this.#log.policy = { ...KEEP_EVERYTHING, segmentBytes: MIN_BYTES_BETWEEN_WHOLES }
   }
 
-  /** Reads what `log` holds. */
+  /** Reads what the directory's metadata log holds. */
   static async open(
-    clusterId: string,
-    log: Log,
+    directory: DataDirectory,
     clock: Clock,
     random: Random,
   ): Promise<LocalMetadataStore> {
-    const store = new LocalMetadataStore(clusterId, log, clock, random)
+    const store = new LocalMetadataStore(directory, clock, random)
     store.snapshot = await store.#read()
     return store
   }
@@ -98,14 +99,23 @@ export class LocalMetadataStore implements MetadataStore {
 
   async commit(changes: readonly MetadataChange[], { version }: Fence): Promise<CommitOutcome> {
     if (version !== this.snapshot.version) return 'conflict'
-    const next = applyChanges(this.snapshot, changes, version + 1)
-    const error = this.#log.failure ?? (await this.#store(changes, next))
+    const planned = planCommit(this.snapshot, changes, this.#sizes)
+    let error = await this.#write(planned)
+    // A full disk has room for the changes alone, at best.
+    while (
+      error !== undefined &&
+      this.#log.failure === undefined &&
+      (await this.#reserve?.release())
+    ) {
+      error = await this.#write(planCommit(this.snapshot, changes, EMPTY_LOG))
+    }
+    void this.#reserve?.fill()
     if (error !== undefined) {
       if (this.#log.failure === undefined) throw error
       this.#listener?.onFailure(error)
       return 'unknown'
     }
-    this.snapshot = next
+    this.snapshot = planned.after
     this.#listener?.onChange()
     return 'applied'
   }
@@ -117,7 +127,7 @@ export class LocalMetadataStore implements MetadataStore {
 
   async #read(): Promise<MetadataSnapshot> {
     const limits = { endOffset: this.#log.durableOffset, maxBytes: MIB, atLeastOneBatch: true }
-    let commits: MetadataChange[][] = []
+    const commits: StoredCommit[] = []
     for (let offset = this.#log.startOffset; offset < limits.endOffset;) {
       const read = await this.#log.read(offset, limits).catch((error: unknown) => {
         // The log words its errors for clients. This one is for the operator.
@@ -127,44 +137,32 @@ export class LocalMetadataStore implements MetadataStore {
       for (const batch of wholeBatches(read.bytes)) {
         const cursor = new RecordCursor(batch)
         cursor.next()
-        const isWhole = cursor.key() !== null
-        if (isWhole) commits = []
-        commits.push(JSON.parse(String(cursor.value())) as MetadataChange[])
-        this.#count(batch, isWhole)
+        const isWhole = cursor.hasKey
+        commits.push({ isWhole, payload: cursor.value()! })
+        this.#sizes = sizesAfter(this.#sizes, isWhole, batch.size)
       }
       offset = read.nextOffset
     }
-    return applyChanges(EMPTY_SNAPSHOT, commits.flat(), limits.endOffset)
+    return replayCommits(EMPTY_SNAPSHOT, commits, limits.endOffset)
   }
 
-  async #store(
-    changes: readonly MetadataChange[],
-    next: MetadataSnapshot,
-  ): Promise<KafkaError | undefined> {
-    const { whole, since } = this.#sizes
-    const now = this.#clock.now()
-    if (since < Math.max(whole, MIN_BYTES_BETWEEN_WHOLES)) {
-      return this.#write(encodeCommit(null, changes, now), false)
-    }
-    const error = await this.#write(encodeCommit(WHOLE, changesOf(next), now), true)
+  async #write(commit: StoredCommit): Promise<KafkaError | undefined> {
+    const log = this.#log
+    const batch = toBatch(commit, this.#clock.now())
+    const error =
+      log.failure ??
+      (await new Promise<KafkaError | undefined>((resolve) => {
+        log.listener = {
+          highWatermark: 0,
+          onDurable: () => resolve(undefined),
+          onDiscarded: resolve,
+        }
+        log.append(batch)
+      }))
+    if (error !== undefined) return error
+    this.#sizes = sizesAfter(this.#sizes, commit.isWhole, batch.size)
     // If this fails, the older commits only take room until the next time.
-    if (error === undefined) await this.#log.deleteBefore(next.version - 1).catch(() => {})
-    return error
-  }
-
-  #count({ size }: RecordBatch, isWhole: boolean): void {
-    if (isWhole) this.#sizes = { whole: size, since: 0 }
-    else this.#sizes.since += size
-  }
-
-  #write(batch: RecordBatch, isWhole: boolean): Promise<KafkaError | undefined> {
-    return new Promise((resolve) => {
-      const onDurable = (): void => {
-        this.#count(batch, isWhole)
-        resolve(undefined)
-      }
-      this.#log.listener = { highWatermark: 0, onDurable, onDiscarded: resolve }
-      this.#log.append(batch)
-    })
+    if (commit.isWhole) await log.deleteBefore(batch.baseOffset).catch(() => {})
+    return undefined
   }
 }

@@ -5,6 +5,7 @@ import { CoordinatorRuntime } from '../../src/broker/coordinator/coordinator-run
 import { Held } from '../../src/broker/coordinator/shard.js'
 import { Replicas } from '../../src/broker/replicas.js'
 import { resolveBrokerSettings } from '../../src/broker/settings.js'
+import { EMPTY_SNAPSHOT } from '../../src/controller/metadata-image.js'
 import { ZERO_UUID } from '../../src/protocol/schema.js'
 import { systemClock } from '../../src/runtime/clock.js'
 import { openDirectory, recordingLogger, SEGMENTS } from '../storage/open-log.js'
@@ -31,7 +32,8 @@ function newShard() {
 async function startRuntime() {
   const disk = new SimulatedDisk()
   const directory = await openDirectory(disk.mount())
-  const replicas = new Replicas(resolveBrokerSettings({}), directory, systemClock)
+  const context = { nodeId: 1, clock: systemClock, maxLagMs: 1, follow() {}, unfollow() {} }
+  const replicas = new Replicas(resolveBrokerSettings({}), directory, context, EMPTY_SNAPSHOT)
   const logger = recordingLogger()
   const parts = { topic: { name }, nodeId: 1, replicas, clock: systemClock, logger, newShard }
   const runtime = new CoordinatorRuntime(parts)
@@ -40,7 +42,7 @@ async function startRuntime() {
   function moveLeaderTo(leader) {
     const partitions = [{ replicas: [1, 2], isr: [1], leader, leaderEpoch: leaderEpoch++ }]
     const topics = new Map([[name, { name, id: ZERO_UUID, config: {}, partitions }]])
-    replicas.apply({ ...replicas.image, controllerEpoch: 1, topics, brokers: [{ id: 1 }, { id: 2 }] })
+    replicas.apply({ ...replicas.image, topics, brokers: [{ id: 1 }, { id: 2 }] }, 0)
     runtime.reconcile()
   }
   moveLeaderTo(1)

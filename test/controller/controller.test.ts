@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest'
 import { Controller } from '../../src/controller/controller.js'
 import { LocalMetadataStore } from '../../src/controller/local-metadata-store.js'
+import { channelOver } from '../../src/controller/operations.js'
 import { systemClock } from '../../src/runtime/clock.js'
+import { silentLogger } from '../../src/runtime/logger.js'
 import { openDirectory } from '../storage/open-log.js'
 import { seededRandom, SimulatedDisk } from '../storage/simulated-disk.js'
 
@@ -13,73 +15,61 @@ const topic = (name, partitions = 1) => ({
 const namesIn = (snapshot) => [...snapshot.topics.keys()]
 
 async function openStore(disk) {
-  const directory = await openDirectory(disk.mount())
-  const store = new LocalMetadataStore('cluster', directory.metadataLog(), systemClock)
-  const broker = { id: 1, address: { host: '127.0.0.1', port: 1 }, directoryId: 'directory' }
-  await store.register(broker, { onBrokersChanged() {}, onSessionLost() {} })
-  return store
+  return LocalMetadataStore.open(await openDirectory(disk.mount()), systemClock, Math.random)
 }
 
-async function startController(store, seed = 1) {
-  const images = []
-  const publish = (image) => images.push(image)
-  const controller = new Controller({ nodeId: 1, store, random: seededRandom(seed), publish })
-  await controller.start()
-  return { controller, images }
+async function startController(disk = new SimulatedDisk(), seed = 1) {
+  const store = await openStore(disk)
+  const parts = { nodeId: 1, store, clock: systemClock, logger: silentLogger }
+  const local = new Controller({ ...parts, random: seededRandom(seed) })
+  const broker = { id: 1, address: { host: '127.0.0.1', port: 1 }, rack: null, directoryId: 'd' }
+  await store.join(broker, { onChange() {}, onFailure() {} })
+  await local.reconcile()
+  const controller = channelOver(async (call) => (await local.run(call)).result)
+  return { controller, store }
 }
 
-test('publishes a change only once it is durable, as a new image', async () => {
+test('shows a change only once it is durable, as a new snapshot', async () => {
   const disk = new SimulatedDisk()
-  const { controller, images } = await startController(await openStore(disk))
+  const { controller, store } = await startController(disk)
+  const before = store.snapshot
   const syncs = disk.hold('sync', /metadata/)
   const created = controller.createTopics([topic('a'), topic('b')], false)
   await expect.poll(syncs.count).toBe(1)
-  expect(images).toHaveLength(1)
+  expect(store.snapshot).toBe(before)
   syncs.release()
   await created
-  expect(images.map((image) => [image.version, namesIn(image)])).toEqual([
-    [0, []],
-    [1, ['a', 'b']],
-  ])
+  expect([namesIn(before), namesIn(store.snapshot)]).toEqual([[], ['a', 'b']])
   disk.cutPower()
-  expect((await (await openStore(disk)).snapshot()).topics).toEqual(images[1].topics)
+  expect((await openStore(disk)).snapshot).toEqual(store.snapshot)
 })
 
-test('applies one of two commits to the same version', async () => {
-  const store = await openStore(new SimulatedDisk())
-  const fence = { controllerEpoch: await store.elect(), version: 0 }
-  const commit = (nextProducerId) => store.commit([{ type: 'producerIds', nextProducerId }], fence)
-  expect(await Promise.all([commit(1), commit(2)])).toEqual(['applied', 'conflict'])
-  expect(await store.snapshot()).toMatchObject({ version: 1, nextProducerId: 1 })
+test('writes nothing when a single node restarts', async () => {
+  const disk = new SimulatedDisk()
+  const { controller, store } = await startController(disk)
+  await controller.createTopics([topic('a')], false)
+  disk.cutPower()
+  expect((await startController(disk)).store.snapshot).toEqual(store.snapshot)
 })
 
-test('resigns when a later controller has fenced it', async () => {
+test('refuses a commit to an older version', async () => {
   const store = await openStore(new SimulatedDisk())
-  const [older, newer] = [await startController(store), await startController(store)]
-  await expect(older.controller.createTopics([topic('a')], false)).rejects.toMatchObject({
-    code: 'NOT_CONTROLLER',
-  })
-  await newer.controller.createTopics([topic('b')], false)
-  expect(namesIn(await store.snapshot())).toEqual(['b'])
-})
-
-test('reads back and decides anew when the store has moved on', async () => {
-  const store = await openStore(new SimulatedDisk())
-  const { controller, images } = await startController(store)
-  await store.commit([{ type: 'producerIds', nextProducerId: 5000 }], images[0])
-  expect(await controller.allocateProducerIds()).toEqual({ first: 5000, end: 6000 })
+  const commit = (nextProducerId) =>
+    store.commit([{ type: 'producerIds', nextProducerId }], { version: 0 })
+  expect([await commit(1), await commit(2)]).toEqual(['applied', 'conflict'])
+  expect(store.snapshot).toMatchObject({ version: 1, nextProducerId: 1 })
 })
 
 test('starts the producer ids of different clusters far apart', async () => {
   const firstId = async (seed) => {
-    const { controller } = await startController(await openStore(new SimulatedDisk()), seed)
+    const { controller } = await startController(undefined, seed)
     return (await controller.allocateProducerIds()).first
   }
   expect(Math.abs((await firstId(1)) - (await firstId(2)))).toBeGreaterThan(1e6)
 })
 
 test('caps the partitions of a request and of the cluster', async () => {
-  const { controller } = await startController(await openStore(new SimulatedDisk()))
+  const { controller } = await startController()
   const codesOf = async (...topics) =>
     (await controller.createTopics(topics, false)).map(({ code }) => code)
   expect(await codesOf(topic('a', 9000), topic('b', 1001), topic('c', 1000))).toEqual([
@@ -93,7 +83,7 @@ test('caps the partitions of a request and of the cluster', async () => {
 
 test('keeps its log small through many changes, and all of the metadata', async () => {
   const disk = new SimulatedDisk()
-  const { controller, images } = await startController(await openStore(disk))
+  const { controller, store } = await startController(disk)
   await controller.createTopics([topic('kept')], false)
   await controller.allocateProducerIds()
   const resource = { type: 'broker', name: '' }
@@ -107,12 +97,12 @@ test('keeps its log small through many changes, and all of the metadata', async 
     .map((name) => disk.contentOf(`/data/metadata/${name}`).length)
   expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(2 ** 20)
   disk.cutPower()
-  expect(images.at(-1)).toMatchObject(await (await openStore(disk)).snapshot())
-  expect(namesIn(images.at(-1))).toEqual(['kept'])
+  expect((await openStore(disk)).snapshot).toEqual(store.snapshot)
+  expect(namesIn(store.snapshot)).toEqual(['kept'])
 })
 
 test('changes settings only from the values that the caller saw', async () => {
-  const { controller } = await startController(await openStore(new SimulatedDisk()))
+  const { controller } = await startController()
   await controller.createTopics([topic('a')], false)
   const resource = { type: 'topic', name: 'a' }
   const set = (value) => controller.replaceConfigs([{ resource, previous: {}, config: { value } }])

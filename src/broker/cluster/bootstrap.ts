@@ -27,7 +27,7 @@ export function openStores(options: ResolvedOptions, environment: Environment): 
 }
 
 async function openAlone(options: ResolvedOptions, environment: Environment): Promise<Stores> {
-  const { random } = environment
+  const { clock, random } = environment
   const directory = await openDirectory(options, environment, (stored) => {
     if (stored?.isClustered) {
       throw mismatch(
@@ -46,7 +46,7 @@ async function openAlone(options: ResolvedOptions, environment: Environment): Pr
     )
   })
   try {
-    return { directory, store: await openLocalStore(directory, environment) }
+    return { directory, store: await LocalMetadataStore.open(directory, clock, random) }
   } catch (error) {
     await directory.close()
     throw error
@@ -85,7 +85,7 @@ async function openInCluster(options: ResolvedOptions, environment: Environment)
       return { clusterId, nodeId, directoryId: randomId(random), isClustered: true }
     })
     if (clusterId === undefined) {
-      const { snapshot } = await openLocalStore(directory, environment)
+      const { snapshot } = await LocalMetadataStore.open(directory, clock, random)
       if (snapshot.version === 0) {
         throw mismatch(
           options,
@@ -102,18 +102,6 @@ async function openInCluster(options: ResolvedOptions, environment: Environment)
     await Promise.all([zookeeper.close(), directory?.close()])
     throw error
   }
-}
-
-function openLocalStore(
-  directory: DataDirectory,
-  { clock, random }: Environment,
-): Promise<MetadataStore> {
-  return LocalMetadataStore.open(
-    directory.identity.clusterId,
-    directory.metadataLog(),
-    clock,
-    random,
-  )
 }
 
 function pathOf({ dataDir }: ResolvedOptions): string {
