@@ -1,6 +1,7 @@
 // The network as the client and the broker see it: connections that carry size-prefixed frames.
 // It is injected, so that a simulation can cut and stall links.
 
+import type { ConnectionOptions } from 'node:tls'
 import type { Address } from './address.js'
 
 /** One end of a connection. */
@@ -35,12 +36,14 @@ export interface LinkListener {
   onClose(error: Error | undefined): void
 }
 
-/** Limits for a link. */
+/** Limits and security for a link. */
 export interface LinkOptions {
   /** A frame that declares more than this closes the link before anything is allocated for it. */
   readonly maxFrameBytes: number
   /** Provides the memory for an incoming frame. Default: it is newly allocated. */
   readonly allocateFrame?: (byteLength: number) => Buffer
+  /** Makes `connect` speak TLS and verify the server. It throws if a key or certificate is invalid. */
+  readonly tls?: ConnectionOptions
 }
 
 /** A listening socket. */

@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import net from 'node:net'
+import tls from 'node:tls'
 import { ProtocolError } from '../protocol/reader.js'
 import { KIB } from '../runtime/byte-size.js'
 import type { Address } from './address.js'
@@ -79,9 +80,35 @@ class TcpLink implements Link {
       if (!this.#socket.destroyed) listener.onFrame(frame)
     })
   }
+
+  /** Reads the socket as a stream, and delivers its frames to `listener`. */
+  reportFrames(listener: LinkListener, options: LinkOptions): void {
+    const assembler = this.assembleFor(listener, options)
+    this.#socket.on('data', (chunk) => {
+      try {
+        assembler.push(chunk)
+      } catch (error) {
+        this.#socket.destroy(error as Error)
+      }
+    })
+  }
+}
+
+function connectWithTls(address: Address, options: LinkOptions, listener: LinkListener): Link {
+  // Node sends no server name unless told to, and an IP address may not be one.
+  const servername = net.isIP(address.host) === 0 ? address.host : undefined
+  const socket = tls.connect({ servername, ...options.tls, ...address })
+  socket.setNoDelay(socketOptions.noDelay)
+  socket.setKeepAlive(socketOptions.keepAlive, socketOptions.keepAliveInitialDelay)
+  const link = new TcpLink(socket, address)
+  link.reportClose(listener)
+  link.reportFrames(listener, options)
+  socket.on('secureConnect', () => listener.onConnect?.())
+  return link
 }
 
 function connect(address: Address, options: LinkOptions, listener: LinkListener): Link {
+  if (options.tls !== undefined) return connectWithTls(address, options, listener)
   const shared = (sharedReadBuffer ??= Buffer.allocUnsafeSlow(SHARED_READ_BYTES))
   let assembler: FrameAssembler | undefined = undefined
   const socket: net.Socket = net.connect({
@@ -111,7 +138,7 @@ function connect(address: Address, options: LinkOptions, listener: LinkListener)
   return link
 }
 
-/** Plain TCP, with Nagle's delay off and keep-alive on. */
+/** TCP, with Nagle's delay off and keep-alive on. */
 export const tcpNetwork: Network = {
   connect,
 
@@ -120,15 +147,8 @@ export const tcpNetwork: Network = {
       const peer = { host: socket.remoteAddress ?? '', port: socket.remotePort ?? 0 }
       const link = new TcpLink(socket, peer)
       const listener = accept(link)
-      const assembler = link.assembleFor(listener, options)
       link.reportClose(listener)
-      socket.on('data', (chunk) => {
-        try {
-          assembler.push(chunk)
-        } catch (error) {
-          socket.destroy(error as Error)
-        }
-      })
+      link.reportFrames(listener, options)
     })
     await once(server.listen(address), 'listening')
     // A failed accept, as when descriptors run out, concerns that one connection.
