@@ -34,6 +34,11 @@ export class Chore {
     return this.#requested
   }
 
+  /** Resolves when the attempt that is under way, if any, has ended. */
+  get running(): Promise<void> | undefined {
+    return this.#running
+  }
+
   /** Does the work when its turn comes. */
   request(): void {
     this.#requested ??= this.#options.limiter

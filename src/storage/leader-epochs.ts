@@ -26,9 +26,12 @@ export class LeaderEpochs {
     return this.#starts.at(-1)?.[0] ?? NO_EPOCH
   }
 
-  /** Takes note of the log's next batch. */
-  note(leaderEpoch: number, baseOffset: number): void {
-    if (leaderEpoch > this.last) this.#starts = [...this.#starts, [leaderEpoch, baseOffset]]
+  /**
+   * Takes note of the batch that follows the log's `endOffset`. A gap before it counts to its epoch,
+   * which at worst makes another replica drop, and fetch again, more than it had to.
+   */
+  note(leaderEpoch: number, endOffset: number): void {
+    if (leaderEpoch > this.last) this.#starts = [...this.#starts, [leaderEpoch, endOffset]]
   }
 
   /** The newest epoch that is at most `leaderEpoch`, and where it ends (KIP-279). */

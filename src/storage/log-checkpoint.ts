@@ -2,14 +2,24 @@
 
 import { join } from 'node:path'
 import type { FileSystem } from './file-system.js'
-import type { EpochStart } from './leader-epochs.js'
-import type { ProducerSnapshot } from './producer-states.js'
-import type { SegmentSummary } from './segment.js'
+import type { EpochStart, LeaderEpochs } from './leader-epochs.js'
+import type { ProducerSnapshot, ProducerStates } from './producer-states.js'
+import type { Segment, SegmentSummary } from './segment.js'
 import { readState, writeState } from './state-file.js'
 
 /** Its name in a log's directory. */
 export const CHECKPOINT_FILE = 'checkpoint.json'
 const REMEDY = 'Delete it, and the next start rebuilds it from the segments.'
+
+/** What a checkpoint is taken of. */
+export interface LogContent {
+  readonly startOffset: number
+  readonly nextOffset: number
+  readonly dirtyOffset: number
+  readonly segments: readonly Segment[]
+  readonly producers: ProducerStates
+  readonly epochs: LeaderEpochs
+}
 
 /** A log as it once was. Segments may have been added, compacted and deleted since. */
 export interface Checkpoint {
@@ -23,6 +33,8 @@ export interface Checkpoint {
   readonly segments: readonly SegmentSummary[]
   readonly producers: ProducerSnapshot
   readonly epochs: readonly EpochStart[]
+  /** Whether what lay past the recovery point was about to be removed. */
+  readonly precedesCut: boolean
 }
 
 /** The checkpoint of the log in `directory`, if it has one. */

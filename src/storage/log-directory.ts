@@ -1,12 +1,15 @@
 import { dirname, join } from 'node:path'
+import type { RecordBatch } from '../records/batch.js'
 import { TaskLimiter } from '../runtime/task-limiter.js'
 import { isShortage } from './errors.js'
 import { createFile, renameMakingRoom } from './file-access.js'
+import { hasCode } from './file-system.js'
 import { LeaderEpochs } from './leader-epochs.js'
-import { writeCheckpoint } from './log-checkpoint.js'
+import { CHECKPOINT_FILE, writeCheckpoint, type LogContent } from './log-checkpoint.js'
 import type { LogContext } from './log-context.js'
 import { writeTopicId } from './log-owner.js'
 import type { RecoveredLog } from './log-recovery.js'
+import { contentBefore, cutFiles, sweep } from './log-truncation.js'
 import { ProducerStates } from './producer-states.js'
 import { startMarker } from './segment-names.js'
 import { Segment, type SegmentSummary } from './segment.js'
@@ -23,9 +26,9 @@ const MAX_OLDER_INDEXES = 4
 export class LogDirectory {
   readonly path: string
   /** In order of offset, each starting where the one before ends. Only the last one grows. */
-  readonly segments: Segment[]
-  readonly producers: ProducerStates
-  readonly epochs: LeaderEpochs
+  segments: Segment[]
+  producers: ProducerStates
+  epochs: LeaderEpochs
   /** The topic that the files belong to. Undefined for the metadata log, or if not yet stored. */
   topicId: string | undefined
   /** The writer's latest write. It never rejects. */
@@ -37,6 +40,8 @@ export class LogDirectory {
   readonly #olderIndexes = new Set<Segment>()
   /** Never rejects. */
   #removals: Promise<void> = Promise.resolve()
+  /** A segment without batches that is no part of the log, but whose file may be there. */
+  #unused: Segment | undefined
   #refusal: Error | undefined
   #exists: boolean
   #startOffset: number
@@ -69,7 +74,7 @@ export class LogDirectory {
 
   /** The offset after the last written batch. */
   get nextOffset(): number {
-    return this.segments.at(-1)?.nextOffset ?? this.#startOffset
+    return Math.max(this.segments.at(-1)?.nextOffset ?? 0, this.#startOffset)
   }
 
   /** The first offset whose key compaction has yet to look for in the records before it. */
@@ -77,26 +82,34 @@ export class LogDirectory {
     return Math.max(this.#cleanedOffset, this.#startOffset)
   }
 
-  /** The last segment, unless a batch of `byteLength` must go to a new one. */
-  segmentWithRoom(byteLength: number, maxBytes: number, maxAgeMs: number): Segment | undefined {
+  /** The last segment, unless `batch` must go to a new one. */
+  segmentWithRoom(batch: RecordBatch, maxBytes: number, maxAgeMs: number): Segment | undefined {
     const last = this.segments.at(-1)
     if (last?.state !== 'open') return undefined
+    const gap = batch.baseOffset - last.nextOffset
+    if (gap < 0 || (gap > 0 && !last.name.hasGaps)) return undefined
     const isYoung = this.#context.clock.now() - last.times.firstWriteMs < maxAgeMs
-    return last.size === 0 || (isYoung && last.size + byteLength <= maxBytes) ? last : undefined
+    return last.size === 0 || (isYoung && last.size + batch.size <= maxBytes) ? last : undefined
   }
 
-  /** Starts a new segment, whose name is durable before anything is written to it. */
-  async roll(): Promise<Segment> {
+  /** Starts a segment for a batch at `offset`. Its name is durable before anything is written to it. */
+  async roll(offset: number): Promise<Segment> {
     const { fileSystem, syncWrites } = this.#context
+    // One that is open and empty has the wrong name for this batch.
+    const previous = this.segments.at(-1)
+    if (previous?.state === 'open' && previous.size === 0) this.#unused = this.segments.pop()
     const last = this.segments.at(-1)
     // Even if the roll fails: it may leave its file behind, and that name claims the next offset.
     if (last !== undefined) last.state = 'sealed'
     if (this.nextOffset === 0) await this.#create()
     else if (!syncWrites) await last?.sync()
-    const name = { baseOffset: this.nextOffset, generation: 0 }
-    const segment = new Segment(this.#context, this.path, name)
+    await this.#unused?.files.remove()
+    const baseOffset = Math.min(offset, this.nextOffset)
+    const name = { baseOffset, generation: 0, hasGaps: offset > baseOffset }
+    const segment = (this.#unused = new Segment(this.#context, this.path, name))
     await createFile(fileSystem, segment.path)
     await fileSystem.syncDirectory(this.path)
+    this.#unused = undefined
     this.segments.push(segment)
     return segment
   }
@@ -166,6 +179,54 @@ export class LogDirectory {
     })
   }
 
+  /**
+   * Durably removes the batches that reach past `offset`, which lies within the log. Nothing else
+   * may use the segments meanwhile.
+   */
+  async truncate(offset: number): Promise<void> {
+    const { fileSystem } = this.#context
+    await this.settle()
+    await this.#change(async () => {
+      const kept = await contentBefore(this, offset)
+      await sweep(fileSystem, this.path, this.segments)
+      this.#recoveryPoint = Math.min(this.#recoveryPoint, kept.nextOffset)
+      this.#hasChanged = true
+      // The checkpoint goes back first, so that a start takes what is left of the rest for a tail.
+      let lacksRoom = false
+      await this.#storeCheckpoint(kept).catch((error: unknown) => {
+        lacksRoom = isShortage(error) && hasCode(error, 'ENOSPC', 'EDQUOT')
+        if (!lacksRoom) throw error
+        return this.#removeCheckpoint()
+      })
+      await this.#withoutReturn(() => cutFiles(fileSystem, this.path, this.segments, kept.segments))
+      this.#become(kept)
+      if (lacksRoom) this.#removals = this.checkpoint().catch(() => {})
+    })
+    await this.#removals
+  }
+
+  /** Durably becomes an empty log at `offset`. Nothing else may use the segments meanwhile. */
+  async restart(offset: number): Promise<void> {
+    const { fileSystem, clock, producerExpirationMs } = this.#context
+    if (!this.#exists && offset === 0) return
+    if (this.nextOffset === 0) await this.#change(() => this.#create())
+    await this.#withoutReturn(async () => {
+      await this.raiseStart(this.nextOffset)
+      await this.settle()
+      await this.#change(async () => {
+        for (const { files } of this.segments) await files.close()
+        await sweep(fileSystem, this.path, [])
+        await this.#removeCheckpoint()
+        await this.#moveMarker(offset, [])
+        this.#become({
+          ...{ startOffset: offset, nextOffset: offset, dirtyOffset: offset, segments: [] },
+          producers: new ProducerStates(clock, producerExpirationMs),
+          epochs: new LeaderEpochs(),
+        })
+      })
+    })
+  }
+
   /** Notes that no key occurs twice below `offset`. */
   markCleaned(offset: number): void {
     this.#cleanedOffset = offset
@@ -204,34 +265,67 @@ export class LogDirectory {
   }
 
   async #checkpoint(wantedOffset: number): Promise<void> {
-    const { fileSystem, syncWrites } = this.#context
-    const { topicId, startOffset, nextOffset: recoveryPoint } = this
+    const { nextOffset: recoveryPoint } = this
     if (wantedOffset <= this.#recoveryPoint) return
     if (recoveryPoint === this.#recoveryPoint && !this.#hasChanged) return
-    // All is captured before the first wait, and the sync begins after it: writes go on meanwhile.
     const cleanedOffset = this.#cleanedOffset
-    const producers = this.producers.snapshot()
-    const epochs = this.epochs.before(recoveryPoint)
-    const older = [...this.segments]
+    await this.#storeCheckpoint(this)
+    this.#recoveryPoint = recoveryPoint
+    this.#hasChanged = cleanedOffset !== this.#cleanedOffset
+  }
+
+  async #storeCheckpoint(content: LogContent): Promise<void> {
+    const { fileSystem, syncWrites } = this.#context
+    // All is captured before the first wait, and the sync begins after it: writes go on meanwhile.
+    const { startOffset, nextOffset: recoveryPoint, dirtyOffset: cleanedOffset } = content
+    const producers = content.producers.snapshot()
+    const epochs = content.epochs.before(recoveryPoint)
+    const older = [...content.segments]
     const last = older.pop()
     const lastSummary = await last?.summarize()
-    if (!syncWrites) await last?.sync()
+    // A shortened segment's file may have yet to get its name, and an empty one's may be gone.
+    const stored = content === this ? last : this.segments[older.length]
+    if (!syncWrites && stored !== undefined && stored.size > 0) await stored.sync()
     const segments: SegmentSummary[] = []
     for (const segment of older) {
       segments.push(segment.summary ?? (await segment.summarize()))
       if (!this.#olderIndexes.has(segment)) segment.releaseIndex()
     }
     if (lastSummary !== undefined) segments.push(lastSummary)
-    const offsets = { startOffset, recoveryPoint, cleanedOffset }
     await writeCheckpoint(fileSystem, this.path, {
-      topicId,
-      ...offsets,
-      segments,
-      producers,
-      epochs,
+      topicId: this.topicId,
+      ...{ startOffset, recoveryPoint, cleanedOffset, segments, producers, epochs },
+      precedesCut: content !== this,
     })
-    this.#recoveryPoint = recoveryPoint
-    this.#hasChanged = cleanedOffset !== this.#cleanedOffset
+  }
+
+  async #removeCheckpoint(): Promise<void> {
+    this.#recoveryPoint = 0
+    await this.#context.fileSystem.remove(join(this.path, CHECKPOINT_FILE))
+    await this.#context.fileSystem.syncDirectory(this.path)
+  }
+
+  /** After a failure in `steps`, even for a shortage, the files are no longer those of this log. */
+  async #withoutReturn(steps: () => Promise<void>): Promise<void> {
+    try {
+      await steps()
+    } catch (error) {
+      this.onBroken(error)
+      throw error
+    }
+  }
+
+  #become({ startOffset, dirtyOffset, segments, producers, epochs }: LogContent): void {
+    this.#startOffset = startOffset
+    this.#cleanedOffset = dirtyOffset
+    this.segments = [...segments]
+    this.producers = producers
+    this.epochs = epochs
+    this.#unused = undefined
+    this.#hasChanged = true
+    for (const segment of this.#olderIndexes) {
+      if (!segments.includes(segment)) this.#olderIndexes.delete(segment)
+    }
   }
 
   async #create(): Promise<void> {

@@ -40,16 +40,18 @@ export async function recoverLog(context: LogContext, path: string): Promise<Rec
   const producers = new ProducerStates(clock, producerExpirationMs, checkpoint?.producers)
   const epochs = new LeaderEpochs(checkpoint?.epochs)
   let tailBytes = 0
+  let replayedOffset = recoveryPoint
   const { segments, areAllKnown } = await loadSegments(
     context,
     path,
     listing,
     checkpoint,
-    (batch) => {
+    (batch, segment) => {
       tailBytes += batch.bytes.length
-      if (batch.baseOffset < recoveryPoint) return
+      if (batch.nextOffset <= recoveryPoint) return
       producers.markDurable(producers.append(batch))
-      epochs.note(batch.leaderEpoch, batch.baseOffset)
+      epochs.note(batch.leaderEpoch, Math.max(replayedOffset, segment.baseOffset))
+      replayedOffset = batch.nextOffset
     },
   )
   const endOffset = Math.max(startOffset, segments.at(-1)?.nextOffset ?? 0)
@@ -58,7 +60,10 @@ export async function recoverLog(context: LogContext, path: string): Promise<Rec
   }
 
   // A killed process leaves names that were never synced, and what follows relies on them.
-  const hasNewNames = !areAllKnown || startOffset > knownStart || leftovers.length > 0
+  const mayHaveBeenCut = checkpoint?.precedesCut ?? true
+  if (checkpoint?.precedesCut) await segments.at(-1)?.sync()
+  const hasNewNames =
+    mayHaveBeenCut || !areAllKnown || startOffset > knownStart || leftovers.length > 0
   if (hasNewNames) await fileSystem.syncDirectory(path)
   for (const name of leftovers) await fileSystem.remove(join(path, name))
   // Only its batches could tell that the last segment lies wholly below the start.
@@ -85,7 +90,7 @@ async function loadSegments(
   path: string,
   { segments: names, startOffset }: Listing,
   checkpoint: Checkpoint | undefined,
-  onBatch: (batch: RecordBatch) => void,
+  onBatch: (batch: RecordBatch, segment: Segment) => void,
 ): Promise<{ segments: Segment[]; areAllKnown: boolean }> {
   const summaries = new Map(checkpoint?.segments.map((summary) => [summary[0], summary]))
   const segments: Segment[] = []
@@ -100,8 +105,10 @@ async function loadSegments(
       throw new DamageError(segment.path, problem, SEGMENT_REMEDY)
     }
     if (index < names.length - 1) segment.state = 'sealed'
-    const mayHaveGrown = name.generation === 0 && segment.nextOffset === checkpoint?.recoveryPoint
-    if (summary === undefined || mayHaveGrown) await readTail(context, segment, onBatch)
+    const mayHaveGrown = name.generation === 0 && summary === checkpoint?.segments.at(-1)
+    if (summary === undefined || mayHaveGrown) {
+      await readTail(context, segment, (batch) => onBatch(batch, segment))
+    }
     areAllKnown &&= summary !== undefined
     segments.push(segment)
   }

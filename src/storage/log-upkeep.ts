@@ -29,6 +29,7 @@ export class LogUpkeep {
   readonly #retention: Chore
   readonly #compaction: Chore
   #isStopped = false
+  #isPaused = false
 
   /** @param onChange Learns that the log needs a checkpoint, and how much that one would cover. */
   constructor(
@@ -102,6 +103,18 @@ export class LogUpkeep {
     await Promise.all([this.#retention.pending, this.#compaction.pending])
   }
 
+  /** Aborts compaction, and runs `action` while neither that nor retention is under way. */
+  async pauseFor(action: () => Promise<void>): Promise<void> {
+    this.#isPaused = true
+    try {
+      await Promise.all([this.#retention.running, this.#compaction.running])
+      await action()
+    } finally {
+      this.#isPaused = false
+      this.reviewSoon()
+    }
+  }
+
   /** Aborts compaction, and resolves when no more is being done. */
   async stop(): Promise<void> {
     this.#isStopped = true
@@ -112,7 +125,7 @@ export class LogUpkeep {
   get #hasDuties(): boolean {
     const { policy, listener } = this.#host
     const retains = policy.deletes && (policy.retentionMs >= 0 || policy.retentionBytes >= 0)
-    if (this.#isStopped || listener === undefined) return false
+    if (this.#isStopped || this.#isPaused || listener === undefined) return false
     return (retains || policy.compacts) && this.#directory.segments.length > 0
   }
 
@@ -143,6 +156,7 @@ export class LogUpkeep {
   }
 
   async #retain(): Promise<void> {
+    if (this.#isPaused) return
     const { path, startOffset: oldStart } = this.#directory
     const { startOffset } = this.#planRetention()
     if (startOffset <= oldStart) return
@@ -153,12 +167,13 @@ export class LogUpkeep {
   }
 
   async #compact(): Promise<void> {
+    if (this.#isPaused) return
     if (this.#sealAtMs <= this.#context.clock.now()) await this.#directory.sealLast()
     const { policy } = this.#host
     const plan = this.#planCompaction()
     if (plan.segments.length === 0) return
     await new Compaction(this.#context, this.#directory, policy, {
-      isWanted: () => !this.#isStopped && this.#host.policy === policy,
+      isWanted: () => !this.#isStopped && !this.#isPaused && this.#host.policy === policy,
       onChange: this.#onChange,
     }).run(plan)
   }

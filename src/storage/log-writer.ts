@@ -5,6 +5,7 @@ import type { LogContext } from './log-context.js'
 import type { LogDirectory } from './log-directory.js'
 import { maxSegmentAgeMs, type LogPolicy } from './log-policy.js'
 import type { ProducerState } from './producer-states.js'
+import { hideBefore } from './time-search.js'
 import type { Vacate } from './trash.js'
 
 /** The batches of one write. */
@@ -61,16 +62,27 @@ export class LogWriter {
 
   /** Queues a batch and returns its offset, or returns the offset that it got before. */
   append(batch: RecordBatch): number {
-    const { producers, epochs } = this.#directory
-    const earlierOffset = producers.check(batch)
+    const earlierOffset = this.#directory.producers.check(batch)
     if (earlierOffset !== undefined) return earlierOffset
     const baseOffset = this.appendedOffset
     batch.baseOffset = baseOffset
+    this.enqueue(batch)
+    return baseOffset
+  }
+
+  /** Queues a batch that has its offset. */
+  enqueue(batch: RecordBatch): void {
+    const { producers, epochs } = this.#directory
+    epochs.note(batch.leaderEpoch, this.appendedOffset)
     this.appendedOffset = batch.nextOffset
-    epochs.note(batch.leaderEpoch, baseOffset)
     this.#unwritten.push({ batch, producer: producers.append(batch) })
     this.drained ??= this.#writeAll()
-    return baseOffset
+  }
+
+  /** Resolves once no deleted log has the directory's name any more. */
+  async vacate(): Promise<void> {
+    await this.#vacate?.()
+    this.#vacate = undefined
   }
 
   async #writeAll(): Promise<void> {
@@ -79,16 +91,15 @@ export class LogWriter {
     await new Promise<void>((resolve) => clock.defer(resolve))
     while (this.#unwritten.length > 0) {
       // Not in a writer's slot, which other logs need meanwhile.
-      if (this.#vacate !== undefined) await this.#awaitVacancy(this.#vacate)
+      if (this.#vacate !== undefined) await this.#awaitVacancy()
       else await writers.run(() => (this.#directory.latestWrite = this.#writeOnce()))
     }
     this.drained = undefined
   }
 
-  async #awaitVacancy(vacate: Vacate): Promise<void> {
+  async #awaitVacancy(): Promise<void> {
     try {
-      await vacate()
-      this.#vacate = undefined
+      await this.vacate()
     } catch (error) {
       if (!isShortage(error)) this.#directory.onBroken(error)
       this.#discard(error)
@@ -112,28 +123,34 @@ export class LogWriter {
   async #writeGroup(): Promise<Group> {
     const directory = this.#directory
     const policy = this.#host.policy()
-    const firstBytes = this.#unwritten.at(0)!.batch.bytes.length
+    const first = this.#unwritten.at(0)!.batch
     const segment =
-      directory.segmentWithRoom(firstBytes, policy.segmentBytes, maxSegmentAgeMs(policy)) ??
-      (await directory.roll())
-    const roomBytes = Math.max(firstBytes, policy.segmentBytes - segment.size)
+      directory.segmentWithRoom(first, policy.segmentBytes, maxSegmentAgeMs(policy)) ??
+      (await directory.roll(first.baseOffset))
+    const roomBytes = Math.max(first.bytes.length, policy.segmentBytes - segment.size)
     const chunks: Buffer[] = []
     let byteLength = 0
-    while (chunks.length < this.#unwritten.length) {
-      const { bytes } = this.#unwritten.at(chunks.length)!.batch
-      if (byteLength + bytes.length > roomBytes) break
+    let hasGaps = false
+    for (let offset = segment.nextOffset; chunks.length < this.#unwritten.length;) {
+      const { batch } = this.#unwritten.at(chunks.length)!
+      const { bytes } = batch
+      const jumps = batch.baseOffset !== offset
+      if (byteLength + bytes.length > roomBytes || (jumps && !segment.name.hasGaps)) break
+      hasGaps ||= jumps
+      offset = batch.nextOffset
       chunks.push(bytes)
       byteLength += bytes.length
     }
     const baseOffset = segment.nextOffset
     const beginsSegment = segment.size === 0
-    await segment.write(chunks)
+    await (hasGaps ? segment.writeWithGaps(chunks) : segment.write(chunks))
     const nowMs = this.#context.clock.now()
     for (let left = chunks.length; left > 0; left--) {
       const { batch, producer } = this.#unwritten.shift()!
       segment.extend(batch, nowMs)
       directory.producers.markDurable(producer)
     }
+    if (baseOffset < directory.startOffset) await hideBefore(segment, directory.startOffset)
     return { baseOffset, nextOffset: segment.nextOffset, chunks, byteLength, beginsSegment }
   }
 

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { ErrorCode, KafkaError } from '../protocol/errors.js'
 import type { RecordBatch } from '../records/batch.js'
 import { corruptBatch } from '../records/errors.js'
+import { CutGate } from './cut-gate.js'
 import { DamageError, isShortage, storageError } from './errors.js'
 import type { EpochEnd } from './leader-epochs.js'
 import type { LogContext } from './log-context.js'
@@ -26,7 +27,10 @@ export interface LogListener {
   readonly highWatermark: number
   /** The durable offset has moved past this many more bytes. */
   onDurable(byteLength: number): void
-  /** Every batch past the durable offset was dropped. Unless the log is offline, for certain. */
+  /**
+   * Every batch past the durable offset was dropped: for certain, unless the log is offline. It is
+   * also called when the log goes offline with no such batch.
+   */
   onDiscarded(error: KafkaError): void
 }
 
@@ -36,11 +40,13 @@ export class Log {
   readonly #directory: LogDirectory
   readonly #writer: LogWriter
   readonly #upkeep: LogUpkeep
+  readonly #gate = new CutGate()
   #policy = KEEP_EVERYTHING
   #listener: LogListener | undefined
   /** Kept for one turn, in which the readers that were waiting for it take it from memory. */
   #justWritten: Group | undefined
   #failure: KafkaError | undefined
+  #isFailureReported = false
   #isShortOfRoom = false
   #isClosed = false
   #reportedDamage: string | undefined
@@ -93,7 +99,7 @@ export class Log {
     this.#upkeep.reviewSoon()
   }
 
-  /** The first offset that may be read. It never falls, not even after a power cut. */
+  /** The first offset that may be read. Only `restartAt` lowers it, and no power cut does. */
   get startOffset(): number {
     return this.#directory.startOffset
   }
@@ -159,17 +165,52 @@ export class Log {
    * and the append time that it was stored with.
    */
   append(batch: RecordBatch): number {
-    this.#checkUsable()
+    this.#checkWritable()
     return this.#writer.append(batch)
   }
 
-  /** Resolves once nothing is being written, or is undefined if that is so now. Never rejects. */
+  /**
+   * Like `append`, for a batch of the leader's, which keeps its offset and is taken on trust. It may
+   * leave a gap, and the first of an empty log may begin below the start.
+   */
+  appendReplicated(batch: RecordBatch): void {
+    this.#checkWritable()
+    const { baseOffset, nextOffset } = batch
+    const { appendedOffset } = this
+    const lowestOffset = appendedOffset === this.startOffset ? 0 : appendedOffset
+    if (baseOffset < lowestOffset || nextOffset <= Math.max(baseOffset, appendedOffset)) {
+      throw new KafkaError(
+        ErrorCode.OFFSET_OUT_OF_RANGE,
+        `A batch from offset ${baseOffset} to ${nextOffset} cannot follow ${this.#name}, which ends at ${appendedOffset}.`,
+      )
+    }
+    this.#writer.enqueue(batch)
+  }
+
+  /**
+   * Durably removes every batch that reaches past `offset`, so the log may then end below it. At or
+   * below the start, it is `restartAt`. After a failure the log is unchanged or offline.
+   */
+  truncateTo(offset: number): Promise<void> {
+    return this.#cut(offset, async () => {
+      if (offset <= this.startOffset) await this.#restart(offset)
+      else if (offset < this.durableOffset) await this.#directory.truncate(offset)
+    })
+  }
+
+  /** Durably forgets all records, epochs and producers, and both starts and ends at `offset`. */
+  restartAt(offset: number): Promise<void> {
+    return this.#cut(offset, () => this.#restart(offset))
+  }
+
+  /** Resolves once nothing is being written or cut, or is undefined if that is so. Never rejects. */
   atRest(): Promise<void> | undefined {
-    return this.#writer.drained?.then(() => this.atRest())
+    return (this.#gate.pending ?? this.#writer.drained)?.then(() => this.atRest())
   }
 
   /** Whole, verified batches from the first that reaches `offset`, up to the end of a segment. */
   async read(offset: number, limits: ReadLimits): Promise<ReadResult> {
+    while (this.#gate.pending) await this.#gate.pending
     this.#checkUsable()
     if (offset < this.startOffset) throw this.#outOfRange(offset)
     const fresh = this.#justWritten
@@ -181,20 +222,27 @@ export class Log {
       const { chunks, nextOffset } = fresh
       return { bytes: chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks), nextOffset }
     }
+    this.#gate.enter()
     try {
       return await readBatches(this.#directory, offset, limits)
     } catch (error) {
       throw this.#readFailure(error)
+    } finally {
+      this.#gate.leave()
     }
   }
 
   /** The first durable record from the start offset on whose timestamp is at least `timestamp`. */
   async findByTime(timestamp: number): Promise<TimedOffset | undefined> {
+    while (this.#gate.pending) await this.#gate.pending
     this.#checkUsable()
+    this.#gate.enter()
     try {
       return await findByTime(this.#directory, timestamp)
     } catch (error) {
       throw this.#readFailure(error)
+    } finally {
+      this.#gate.leave()
     }
   }
 
@@ -203,12 +251,16 @@ export class Log {
    * is durable. The segments that lie wholly below it are removed next.
    */
   async deleteBefore(offset: number): Promise<void> {
+    while (this.#gate.pending) await this.#gate.pending
     this.#checkUsable()
     if (!Number.isInteger(offset) || offset > this.durableOffset) throw this.#outOfRange(offset)
+    this.#gate.enter()
     try {
       await this.#directory.raiseStart(offset)
     } catch (error) {
       throw this.#failure ?? storageError(`Could not delete records of ${this.#name}.`, error)
+    } finally {
+      this.#gate.leave()
     }
     this.#noteGrowth(0)
     this.#upkeep.reviewSoon()
@@ -229,7 +281,7 @@ export class Log {
   /** Refuses further work, aborts compaction, writes what is queued, and checkpoints. */
   async close(): Promise<void> {
     this.#isClosed = true
-    await Promise.all([this.#upkeep.stop(), this.#writer.drained])
+    await Promise.all([this.#upkeep.stop(), this.atRest()])
     await this.#directory.settle()
     await this.#context.writers.run(() => this.checkpoint())
   }
@@ -260,6 +312,33 @@ export class Log {
     throw new KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER, `The log ${this.#name} is closed.`)
   }
 
+  #checkWritable(): void {
+    this.#checkUsable()
+    if (this.#gate.pending === undefined) return
+    throw new KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER, `${this.#name} is being truncated.`)
+  }
+
+  async #cut(offset: number, action: () => Promise<void>): Promise<void> {
+    this.#checkUsable()
+    if (!Number.isSafeInteger(offset) || offset < 0) throw this.#outOfRange(offset)
+    await this.#gate.cut(async () => {
+      await this.#writer.drained
+      try {
+        await this.#upkeep.pauseFor(action)
+      } catch (error) {
+        throw this.#failure ?? storageError(`Could not truncate ${this.#name}.`, error)
+      }
+      this.#writer.appendedOffset = this.durableOffset
+      this.#justWritten = undefined
+      this.#noteGrowth(0)
+    })
+  }
+
+  async #restart(offset: number): Promise<void> {
+    await this.#writer.vacate()
+    await this.#directory.restart(offset)
+  }
+
   #noteGrowth(bytes: number): void {
     if (this.#failure === undefined) this.#context.checkpointer.noteGrowth(this, bytes)
   }
@@ -280,6 +359,7 @@ export class Log {
       this.#warn(cause, 'Refusing writes until there is room')
       this.#upkeep.reviewSoon()
     }
+    this.#isFailureReported = this.#failure !== undefined
     this.#listener?.onDiscarded(
       this.#failure ?? storageError(`The broker has no room to write to ${this.#name}.`, cause),
     )
@@ -296,6 +376,10 @@ export class Log {
     const what = `The log ${this.#name} is offline. Check the broker's disk, then restart it.`
     this.#fail(storageError(what, cause))
     this.#context.logger.error({ path: this.#directory.path, err: cause }, 'A log went offline')
+    // A write that is under way has its outcome first.
+    void Promise.resolve(this.#writer.drained).then(() => {
+      if (!this.#isFailureReported) this.#onDiscarded(cause)
+    })
   }
 
   #outOfRange(offset: number): KafkaError {

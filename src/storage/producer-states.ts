@@ -30,6 +30,12 @@ export interface ProducerSnapshot {
   readonly highestExpiredId: string
 }
 
+/** The state that remembers no batch, and in which `batch` is the next. */
+function stateBefore(batch: RecordBatch, lastWriteMs: number): ProducerState {
+  const start: StoredBatch = [NONE, addToSequence(batch.baseSequence, -1), NONE]
+  return { id: batch.producerId, epoch: batch.producerEpoch, batches: [start], lastWriteMs }
+}
+
 /**
  * Recognises the repeated and the out-of-order batches of idempotent producers. What is only
  * appended is kept apart from what is durable, so that a failed write can be forgotten and a
@@ -123,6 +129,32 @@ export class ProducerStates {
     this.#appended.clear()
   }
 
+  /**
+   * The durable states without the batches from `offset` on. `scan` must show those, in order, until
+   * it is told to stop: a producer with nothing left to remember goes on at the first that it loses.
+   */
+  async before(
+    offset: number,
+    scan: (visit: (batch: RecordBatch) => boolean) => Promise<void>,
+  ): Promise<ProducerStates> {
+    const rewound = new ProducerStates(this.#clock, this.#expirationMs, this.snapshot())
+    const states = rewound.#durable
+    const sought = new Set<bigint>()
+    for (const state of states.values()) {
+      const batches = state.batches.filter(([, , baseOffset]) => baseOffset < offset)
+      states.set(state.id, { ...state, batches })
+      if (batches.length === 0) sought.add(state.id)
+    }
+    if (sought.size === 0) return rewound
+    await scan((batch) => {
+      const id = batch.producerId
+      if (sought.delete(id)) states.set(id, stateBefore(batch, states.get(id)!.lastWriteMs))
+      return sought.size > 0
+    })
+    for (const id of sought) states.delete(id)
+    return rewound
+  }
+
   snapshot(): ProducerSnapshot {
     this.#expire()
     return {
@@ -136,10 +168,9 @@ export class ProducerStates {
   }
 
   /** Fixes where a producer starts, so that nothing can overtake a first batch that is discarded. */
-  #admit({ producerId: id, producerEpoch: epoch, baseSequence }: RecordBatch): ProducerState {
-    const start: StoredBatch = [NONE, addToSequence(baseSequence, -1), NONE]
-    const state = { id, epoch, batches: [start], lastWriteMs: this.#clock.now() }
-    this.#durable.set(id, state)
+  #admit(batch: RecordBatch): ProducerState {
+    const state = stateBefore(batch, this.#clock.now())
+    this.#durable.set(state.id, state)
     return state
   }
 

@@ -2,7 +2,7 @@
 // room, so it is what commits both a compaction and a new start offset.
 
 const OFFSET_DIGITS = 20
-const SEGMENT_FILE = /^((\d{20})(?:\.(\d+)\.(\d+))?)\.(log|sparse)$/
+const SEGMENT_FILE = /^((\d{20})(?:\.(\d+)\.(\d+)|\.gaps)?)\.(log|sparse)$/
 const START_MARKER = /^\d{20}\.start$/
 
 /** Where compaction writes a segment until it is whole. */
@@ -15,6 +15,8 @@ export interface SegmentName {
   readonly generation: number
   /** Where a compacted segment ends. Any other ends with its last batch. */
   readonly endOffset?: number
+  /** Whether offsets may jump although it is of generation 0, as in a copy of a compacted log. */
+  readonly hasGaps?: boolean
 }
 
 /** What a directory holds. */
@@ -33,7 +35,8 @@ function padded(offset: number): string {
 }
 
 /** A segment's file name without its extension. Kafka's tools read it up to the first dot. */
-export function stemOf({ baseOffset, endOffset, generation }: SegmentName): string {
+export function stemOf({ baseOffset, endOffset, generation, hasGaps }: SegmentName): string {
+  if (hasGaps) return `${padded(baseOffset)}.gaps`
   return generation === 0 ? padded(baseOffset) : `${padded(baseOffset)}.${endOffset}.${generation}`
 }
 
@@ -53,15 +56,23 @@ export function sortOut(names: readonly string[], minStartOffset: number): Listi
     ({ endOffset }, index, all) =>
       (endOffset ?? all[index + 1]?.baseOffset ?? Infinity) > startOffset,
   )
-  const liveStems = new Set(segments.map(stemOf))
-  const dead = files.filter((match) => !liveStems.has(match[1]!)).map(([name]) => name)
+  const dead = filesOutside(names, segments)
   const leftovers = [...markers, ...dead, ...names.filter((name) => name === DRAFT_FILE)]
   return { markedOffset, startOffset, segments, leftovers }
 }
 
-function parse([, , base, end, generation]: RegExpExecArray): SegmentName {
+/** Those of a directory's names that belong to a segment, but to none of `segments`. */
+export function filesOutside(names: readonly string[], segments: readonly SegmentName[]): string[] {
+  const stems = new Set(segments.map(stemOf))
+  return names.filter((name) => {
+    const stem = SEGMENT_FILE.exec(name)?.[1]
+    return stem !== undefined && !stems.has(stem)
+  })
+}
+
+function parse([, stem, base, end, generation]: RegExpExecArray): SegmentName {
   const baseOffset = Number(base)
-  if (end === undefined) return { baseOffset, generation: 0 }
+  if (end === undefined) return { baseOffset, generation: 0, hasGaps: stem !== base }
   return { baseOffset, generation: Number(generation), endOffset: Number(end) }
 }
 
@@ -71,7 +82,8 @@ function newestVersions(all: SegmentName[]): SegmentName[] {
   let coveredOffset = 0
   return all.filter(({ baseOffset, endOffset }) => {
     if (baseOffset < coveredOffset) return false
-    coveredOffset = endOffset ?? baseOffset
+    // Two of generation 0 share an offset only while both are empty.
+    coveredOffset = endOffset ?? baseOffset + 1
     return true
   })
 }

@@ -26,7 +26,10 @@ export class SegmentReader {
   #buffer: Buffer = Buffer.alloc(0)
   #bufferPosition = 0
 
-  /** @param gapsEndOffset Where the segment ends, if its offsets may have gaps. */
+  /**
+   * @param gapsEndOffset Where the segment ends, if its offsets may have gaps. Infinity for a tail
+   * that may be torn, where what follows a batch says nothing about it.
+   */
   constructor(file: File, start: BatchStart, endPosition: number, gapsEndOffset?: number) {
     this.#file = file
     this.offset = start.offset
@@ -108,7 +111,7 @@ export class SegmentReader {
   /** An offset that damage has raised looks like a gap, and would make readers skip records. */
   #endsBeforeNext(batch: RecordBatch): boolean {
     const end = this.position + batch.bytes.length
-    if (end === this.#endPosition) return true
+    if (end === this.#endPosition || this.#gapsEndOffset === Infinity) return true
     const next = end - this.#bufferPosition
     if (next + OFFSET_BYTES > this.#buffer.length) return false
     return batch.nextOffset <= readInt64(this.#buffer, next)

@@ -66,6 +66,13 @@ export class SegmentTimes {
     this.firstWriteMs = sources.reduce((min, each) => Math.min(min, each.firstWriteMs), Infinity)
   }
 
+  /** Takes from the segment that this is a prefix of what the batches alone do not tell. */
+  inheritFromWhole(whole: SegmentTimes): void {
+    const isByClock = this.maxTimestamp < 0 || whole.newestMs > whole.maxTimestamp
+    this.newestMs = isByClock ? whole.newestMs : Math.min(whole.newestMs, this.maxTimestamp)
+    this.firstWriteMs = whole.firstWriteMs
+  }
+
   /** Moves `liveOffset`. Batches may be noted while `findMax` looks through those before them. */
   async startAt(offset: number, findMax: () => Promise<number>): Promise<void> {
     this.#maxRecentTimestamp = NO_TIMESTAMP

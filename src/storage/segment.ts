@@ -13,6 +13,8 @@ import { SegmentTimes } from './segment-times.js'
 import { INDEX_INTERVAL_BYTES, SparseIndex, type BatchStart } from './sparse-index.js'
 
 const SCAN_BYTES = MIB
+/** Where a batch says what format it has. Without that byte, it is no batch. */
+const MAGIC_POSITION = 16
 const NO_BYTES = Buffer.alloc(0)
 
 /** What to do about a segment that is damaged or missing. */
@@ -104,6 +106,20 @@ export class Segment {
     return this.files.use((file) => writeFully(file, chunks, this.size))
   }
 
+  /**
+   * Like `write`, for batches whose offsets jump. No checksum covers an offset, so a torn one could
+   * pass for a jump. They therefore count only from a last write of one byte, which cannot tear.
+   */
+  writeWithGaps([first, ...rest]: readonly Uint8Array[]): Promise<void> {
+    const magic = first!.subarray(MAGIC_POSITION, MAGIC_POSITION + 1)
+    const blanked = [first!.subarray(0, MAGIC_POSITION), Buffer.alloc(1)]
+    return this.files.use(async (file) => {
+      await writeFully(file, [...blanked, first!.subarray(MAGIC_POSITION + 1), ...rest], this.size)
+      if (!this.#context.syncWrites) await file.sync()
+      await writeFully(file, [magic], this.size + MAGIC_POSITION)
+    })
+  }
+
   /** Takes in the batch that follows the last one in the file. The index must be loaded. */
   extend(batch: RecordBatch, nowMs: number): void {
     this.#index!.note(this.nextOffset, this.size, this.times.maxTimestamp)
@@ -113,12 +129,47 @@ export class Segment {
   }
 
   /** The compacted segment `name`, with the batches that this one has taken in. */
-  renamed(name: Required<SegmentName>): Segment {
+  renamed(name: SegmentName & { endOffset: number }): Segment {
     const segment = new Segment(this.#context, dirname(this.path), name, this.#describe(0, 0))
     segment.nextOffset = name.endOffset
     segment.#saved = this.#saved
     segment.#index = this.#index
     return segment
+  }
+
+  /** The open segment that this would be without the batches that reach past `offset`. */
+  prefix(offset: number): Promise<Segment> {
+    const { baseOffset, times } = this
+    const name = { baseOffset, generation: 0, hasGaps: this.#gapsEndOffset !== undefined }
+    const kept = new Segment(this.#context, dirname(this.path), name)
+    if (offset === baseOffset) return Promise.resolve(kept)
+    return this.files.use(async (file) => {
+      const index = await this.#loadIndex(file)
+      // The index knows the timestamps before an entry, but not the delete horizons.
+      const start = index.startForOffset(times.deleteHorizonMs === Infinity ? offset : -1)
+      kept.#index = index.before(start.position)
+      kept.nextOffset = start.offset
+      kept.size = start.position
+      if (start.position > 0) {
+        kept.times.maxTimestamp = index.maxTimestampBefore(start.position)
+        kept.times.maxLiveTimestamp = kept.times.maxTimestamp
+      }
+      const reader = this.#readerAt(file, start, this.size)
+      const stop = await reader.skipWhile(2 * INDEX_INTERVAL_BYTES, (batch) => {
+        if (batch.nextOffset > offset || !batch.hasValidChecksum()) return false
+        kept.extend(batch, this.#context.clock.now())
+        return true
+      })
+      if (kept.nextOffset < offset && !reader.isAtEnd && !stop?.hasValidChecksum()) {
+        throw this.damagedAt(reader.position)
+      }
+      kept.times.inheritFromWhole(times)
+      if (kept.path === this.path) {
+        const indexBytes = Math.min(this.#saved.indexBytes, kept.#index.bytes.length)
+        kept.#saved = { ...kept.#saved, indexBytes }
+      }
+      return kept
+    })
   }
 
   /** Takes in the intact batches that the file holds past `size`. Returns the file's size. */
@@ -130,7 +181,7 @@ export class Segment {
         throw new DamageError(this.path, problem, SEGMENT_REMEDY)
       }
       await this.#loadIndex(file)
-      await this.#scan(file, fileSize, onBatch)
+      await this.#scan(file, fileSize, this.name.hasGaps ? Infinity : this.name.endOffset, onBatch)
       // Compaction may have removed the batches at a segment's end.
       this.nextOffset = this.name.endOffset ?? this.nextOffset
       return fileSize
@@ -241,14 +292,24 @@ export class Segment {
     ]
   }
 
-  #readerAt(file: File, start: BatchStart, endPosition: number): SegmentReader {
-    return new SegmentReader(file, start, endPosition, this.name.endOffset)
+  /** Where it ends, if its offsets may have gaps. */
+  get #gapsEndOffset(): number | undefined {
+    return this.name.hasGaps ? this.nextOffset : this.name.endOffset
   }
 
-  async #scan(file: File, end: number, onBatch: (batch: RecordBatch) => void): Promise<void> {
+  #readerAt(file: File, start: BatchStart, endPosition: number): SegmentReader {
+    return new SegmentReader(file, start, endPosition, this.#gapsEndOffset)
+  }
+
+  async #scan(
+    file: File,
+    end: number,
+    gapsEndOffset: number | undefined,
+    onBatch: (batch: RecordBatch) => void,
+  ): Promise<void> {
     const nowMs = this.#context.clock.now()
     const start = { offset: this.nextOffset, position: this.size }
-    await this.#readerAt(file, start, end).skipWhile(SCAN_BYTES, (batch) => {
+    await new SegmentReader(file, start, end, gapsEndOffset).skipWhile(SCAN_BYTES, (batch) => {
       if (!batch.hasValidChecksum()) return false
       this.extend(batch, nowMs)
       onBatch(batch)
@@ -279,7 +340,7 @@ export class Segment {
     const path = this.files.indexPath
     this.#context.logger.warn({ path }, 'Rebuilding an index that is missing or damaged')
     const rescanned = new Segment(this.#context, dirname(this.path), this.name)
-    await rescanned.#scan(file, this.size, () => {})
+    await rescanned.#scan(file, this.size, this.#gapsEndOffset, () => {})
     if (rescanned.size < this.size) throw this.damagedAt(rescanned.size)
     const index = rescanned.#index!
     await this.files.storeIndex(index.bytes, 0).catch((error: unknown) => {

@@ -59,8 +59,24 @@ export class SparseIndex {
     return this.#lastBelow(MAX_EARLIER_TIMESTAMP, timestamp)
   }
 
+  /** The index as it was before it took note of the batch at `position`. */
+  before(position: number): SparseIndex {
+    const entries = Buffer.alloc(this.#countBelow(POSITION, position) * ENTRY_BYTES)
+    this.#entries.copy(entries)
+    return new SparseIndex(this.#baseOffset, entries)
+  }
+
+  /** The highest timestamp before a position that `startForOffset` returned, unless that is 0. */
+  maxTimestampBefore(position: number): number {
+    return this.#field(this.#countBelow(POSITION, position), MAX_EARLIER_TIMESTAMP)
+  }
+
+  #countBelow(column: number, limit: number): number {
+    return countLeading(this.#count, (entry) => this.#field(entry, column) < limit)
+  }
+
   #lastBelow(column: number, limit: number): BatchStart {
-    const entry = countLeading(this.#count, (each) => this.#field(each, column) < limit) - 1
+    const entry = this.#countBelow(column, limit) - 1
     if (entry < 0) return { offset: this.#baseOffset, position: 0 }
     return { offset: this.#field(entry, OFFSET), position: this.#field(entry, POSITION) }
   }
