@@ -16,6 +16,10 @@ export function define(program: Command): void {
     .option('--data-dir <directory>', 'where to keep the data (default: ./odradek-data)')
     .addOption(new Option('--memory', 'keep the data in memory only').conflicts('dataDir'))
     .option('--id <number>', "this broker's node.id", wholeNumber)
+    .option(
+      '--zookeeper <host:port/chroot>',
+      'join the cluster at this ZooKeeper; separate hosts by commas',
+    )
     .option('--config <file>', 'a .properties file of settings')
     .option(
       '--set <key=value>',
@@ -23,6 +27,12 @@ export function define(program: Command): void {
       keyValuePair,
     )
     .option('--insecure', 'allow an address that other machines can reach, without authentication')
-    .addHelpText('after', examples('odradek broker --data-dir ./data --set num.partitions=6'))
+    .addHelpText(
+      'after',
+      examples(
+        'odradek broker --data-dir ./data --set num.partitions=6',
+        'odradek broker --id 2 --port 9093 --data-dir ./two --zookeeper 127.0.0.1:2181/shop',
+      ),
+    )
     .action(async (flags: BrokerFlags) => (await import('./broker.js')).runBroker(flags))
 }

@@ -15,6 +15,7 @@ export interface BrokerFlags {
   readonly dataDir?: string
   readonly memory?: boolean
   readonly id?: number
+  readonly zookeeper?: string
   readonly config?: string
   readonly set?: Record<string, string>
   readonly insecure?: boolean
@@ -32,7 +33,7 @@ export async function runBroker(flags: BrokerFlags): Promise<void> {
 
 /** Flags win over `--set`, that over the file, and that over the command's defaults. */
 export async function brokerOptions(flags: BrokerFlags): Promise<BrokerOptions> {
-  const { host, insecure, memory } = flags
+  const { host, insecure, memory, zookeeper } = flags
   const config: Record<string, string> = {
     ...(flags.config === undefined ? {} : await readProperties(flags.config)),
     ...flags.set,
@@ -42,7 +43,7 @@ export async function brokerOptions(flags: BrokerFlags): Promise<BrokerOptions> 
   const port = flags.port ?? (isBlank(config.listeners) ? DEFAULT_PORT : undefined)
   const hasDirectory = !isBlank(config['log.dirs'] ?? config['log.dir'])
   const dataDir = flags.dataDir ?? (hasDirectory ? undefined : DEFAULT_DATA_DIR)
-  return { host, port, dataDir: memory ? undefined : dataDir, config, insecure }
+  return { host, port, dataDir: memory ? undefined : dataDir, config, insecure, zookeeper }
 }
 
 function isBlank(list = ''): boolean {

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest'
 import { parseAddress } from '../../src/network/address.js'
 import { handlers } from '../../src/broker/apis/index.js'
 import { ApiVersions } from '../../src/protocol/apis/api-versions.js'
+import { BrokerLogin } from '../../src/protocol/apis/between-brokers.js'
 import { allApis } from '../../src/protocol/apis/index.js'
 import { CreateTopics } from '../../src/protocol/apis/create-topics.js'
 import { FindCoordinator } from '../../src/protocol/apis/find-coordinator.js'
@@ -23,7 +24,9 @@ describe('ApiVersions', () => {
       const { client } = await startWithTopic()
       const reader = await client.exchange(client.encode(ApiVersions, version, {}))
       expect(reader.int16()).toBe(ErrorCode.NONE)
-      expect(version >= 3 ? reader.unsignedVarint() - 1 : reader.int32()).toBe(handlers.size)
+      expect(version >= 3 ? reader.unsignedVarint() - 1 : reader.int32()).toBe(
+        [...handlers.keys()].filter((key) => key < BrokerLogin.key).length,
+      )
     },
   )
 

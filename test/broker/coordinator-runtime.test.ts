@@ -40,7 +40,9 @@ async function startRuntime() {
   onTestFinished(() => runtime.close().then(() => directory.close()))
   let leaderEpoch = 0
   function moveLeaderTo(leader) {
-    const partitions = [{ replicas: [1, 2], isr: [1], leader, leaderEpoch: leaderEpoch++ }]
+    const partitions = [
+      { replicas: [1, 2], isr: [1], leader, leaderEpoch: leaderEpoch++, partitionEpoch: 0 },
+    ]
     const topics = new Map([[name, { name, id: ZERO_UUID, config: {}, partitions }]])
     replicas.apply({ ...replicas.image, topics, brokers: [{ id: 1 }, { id: 2 }] }, 0)
     runtime.reconcile()

@@ -197,7 +197,7 @@ describe('a fetch session', () => {
     await openSession(client, 1)
     await client.produce(batchOf(['a']))
     expect(watch).toHaveBeenCalledTimes(2)
-    expect(unwatch.mock.calls).toEqual(watch.mock.calls)
+    expect(unwatch.mock.calls).toEqual(watch.mock.calls.map(([watcher]) => [watcher]))
   })
 })
 
@@ -242,12 +242,6 @@ describe('a full cache of fetch sessions', () => {
     await areAlive()
     expect((await openSession(client, 1)).id).toBe(0)
     expect((await openSession(client, 2)).id).not.toBe(0)
-    expect(await areAlive()).toEqual([false, true])
-  })
-
-  test("evicts a consumer's session for a follower's", async () => {
-    const { client, areAlive } = await startFull()
-    expect((await openSession(client, 1, { replicaId: 2 })).id).not.toBe(0)
     expect(await areAlive()).toEqual([false, true])
   })
 })

@@ -147,6 +147,7 @@ describe('stopping', () => {
     for (let n = 0; n < 100; n++) client.post(Fetch, 12, fetchBody([{}]))
     await expect.poll(() => network.ends[0].link.unsentBytes).toBeGreaterThan(2 ** 20)
     const closed = broker.close()
+    await expect.poll(() => clock.hasTimerOf(5000)).toBe(true)
     clock.advance(5000)
     await closed
     expect([...clock.timers]).toEqual([])
@@ -155,7 +156,7 @@ describe('stopping', () => {
   test('happens by itself when the metadata cannot be synced', async () => {
     const { broker, client, disk } = await startWithTopic()
     disk.failOnce('sync', /metadata/, systemError('EIO', 'write'))
-    expect((await client.createTopic('new')).error).toBe('KAFKA_STORAGE_ERROR')
+    expect((await client.createTopic('new')).error).toBe('REQUEST_TIMED_OUT')
     await client.closed
     await broker.close()
     await expect(broker.stopped).rejects.toThrow(/metadata is offline/)

@@ -118,7 +118,7 @@ describe('a cluster in this process', () => {
     await admin.deleteTopic({ name: topic })
     await admin.createTopic({ name: topic })
     for (const value of ['gone', 'new']) await send(value)
-    await admin.deleteRecords({ topic, before: 1 })
+    await admin.deleteRecords({ topic, before: { offset: 1 } })
     await cluster.startBroker(away)
     await cluster.moveLeader(topic, 0, away)
     expect(await clients.readValues(topic)).toEqual(['new'])

@@ -11,6 +11,7 @@ import type { DirectoryIdentity } from '../../storage/directory-identity.js'
 import type { Environment } from '../environment.js'
 import type { ResolvedOptions } from '../options.js'
 import { givenNodeId } from '../settings/broker-settings.js'
+import { zooKeeperAccess } from './zookeeper-access.js'
 
 const MEMORY_DATA_DIR = '/data'
 const DEFAULT_POOL_THREADS = 4
@@ -60,7 +61,7 @@ async function openInCluster(options: ResolvedOptions, environment: Environment)
   // Most brokers are single, and need not load it.
   const { ZooKeeperStore } = await import('../../controller/zookeeper/zookeeper-store.js')
   const zookeeper = await ZooKeeperStore.connect({
-    ...options.zookeeper,
+    ...(await zooKeeperAccess(options)),
     connect,
     sessionTimeoutMs: settings['zookeeper.session.timeout.ms'],
     connectionTimeoutMs: settings['zookeeper.connection.timeout.ms'],

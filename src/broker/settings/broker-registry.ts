@@ -154,6 +154,17 @@ export const nodeSettings = {
     { min: 1 },
     'How long a start waits for ZooKeeper.',
   ),
+  'zookeeper.digest.file': string(
+    "A file that holds `user:password`. The cluster's nodes are then closed to others. Kafka has no such key.",
+  ),
+  'zookeeper.set.acl': flag(false, 'If true, the broker does not start without such credentials.'),
+  'zookeeper.ssl.client.enable': flag(false, 'Whether to reach ZooKeeper over TLS, and verify it.'),
+  'zookeeper.ssl.truststore.location': string(
+    "The certificates to trust instead of the system's, in PEM format.",
+  ),
+  'zookeeper.ssl.keystore.location': string(
+    "The broker's unencrypted key and its certificate, in PEM format.",
+  ),
   'replica.lag.time.max.ms': long(
     10_000,
     { min: 1 },

@@ -39,14 +39,6 @@ export const refusals: readonly Refusal[] = [
     reason: NO_KRAFT,
     isHarmless: (text) => ['', 'broker,controller'].includes(splitList(text).sort().join()),
   },
-  unless(
-    '1',
-    'There is one broker.',
-    'transaction.state.log.replication.factor',
-    'transaction.state.log.min.isr',
-    'share.coordinator.state.topic.replication.factor',
-    'share.coordinator.state.topic.min.isr',
-  ),
   unlessEmpty('There are no ACLs, so every client could do everything.', 'authorizer.class.name'),
   unless('PLAINTEXT', 'There is no TLS or SASL.', 'security.inter.broker.protocol'),
   unlessEmpty(
@@ -95,8 +87,8 @@ export const ignoredPrefixes: readonly string[] = splitList(`
 /** These keys are ignored. Some are from versions before Kafka 4. */
 export const ignoredKeys: readonly string[] = splitList(`
   advertised.host.name, advertised.port, allow.everyone.if.no.acl.found,
-  auto.include.jmx.reporter, auto.leader.rebalance.enable, background.threads,
-  broker.heartbeat.interval.ms, broker.id.generation.enable, broker.rack,
+  auto.include.jmx.reporter, background.threads,
+  broker.heartbeat.interval.ms, broker.id.generation.enable,
   broker.session.timeout.ms, connection.failed.authentication.delay.ms, connections.max.reauth.ms,
   control.plane.listener.name, controller.socket.timeout.ms, cordoned.log.dirs,
   delete.records.purgatory.purge.interval.requests, early.start.listeners,

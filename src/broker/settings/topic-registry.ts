@@ -91,7 +91,11 @@ export const honouredTopicSettings = {
   ),
   'min.insync.replicas': from(
     'min.insync.replicas',
-    int(1, { min: 1 }, 'With fewer in-sync replicas, `acks=all` writes are refused.'),
+    int(
+      1,
+      { min: 1 },
+      'With fewer in-sync replicas, `acks=all` writes are refused. In a cluster the default is 2, or 1 for a topic with one replica.',
+    ),
   ),
   'compression.type': from(
     'compression.type',
@@ -99,14 +103,17 @@ export const honouredTopicSettings = {
   ),
   'unclean.leader.election.enable': from(
     'unclean.leader.election.enable',
-    flag(false, 'Whether a replica that is behind may lead. One broker has no such replica.'),
+    flag(
+      false,
+      'Whether a replica that is behind may lead when no other can. Committed records can then be lost.',
+    ),
   ),
 }
 
 const OWN_INDEX = 'No effect: the index sizes itself.'
 const ALWAYS_SYNCED = 'No effect: every write is synced. Refused if `log.sync.enable` is false.'
 const NO_RECOMPRESSION = 'No effect: the broker keeps the compression that a batch arrives with.'
-const NO_REASSIGNMENT = 'No effect: replicas are not moved.'
+const NO_THROTTLE = 'No effect: replication is not throttled.'
 const NO_TIERS = 'No effect: there is no tiered storage.'
 const ONE_FORMAT = 'No effect: there is one record format.'
 
@@ -137,8 +144,8 @@ export const inertTopicSettings: Readonly<Record<string, TopicSetting>> = {
     'compression.zstd.level',
     int(3, { min: -131_072, max: 22 }, NO_RECOMPRESSION),
   ),
-  'leader.replication.throttled.replicas': list([], {}, NO_REASSIGNMENT),
-  'follower.replication.throttled.replicas': list([], {}, NO_REASSIGNMENT),
+  'leader.replication.throttled.replicas': list([], {}, NO_THROTTLE),
+  'follower.replication.throttled.replicas': list([], {}, NO_THROTTLE),
   'remote.storage.enable': fixed(flag(false, 'There is no tiered storage.')),
   'remote.log.copy.disable': flag(false, NO_TIERS),
   'remote.log.delete.on.disable': flag(false, NO_TIERS),
