@@ -199,6 +199,7 @@ export class LogDirectory {
         return this.#removeCheckpoint()
       })
       await this.#withoutReturn(() => cutFiles(fileSystem, this.path, this.segments, kept.segments))
+      await hideBefore(kept.segments[0], kept.startOffset)
       this.#become(kept)
       if (lacksRoom) this.#removals = this.checkpoint().catch(() => {})
     })

@@ -9,7 +9,6 @@ import { LeaderEpochs } from './leader-epochs.js'
 import type { LogContent } from './log-checkpoint.js'
 import { filesOutside } from './segment-names.js'
 import type { Segment } from './segment.js'
-import { hideBefore } from './time-search.js'
 
 /**
  * What is left of a log without the batches that reach past `offset`, which lies within it. It ends
@@ -23,7 +22,6 @@ export async function contentBefore(log: LogContent, offset: number): Promise<Lo
   const nextOffset = Math.max(boundary, startOffset)
   const segments = log.segments.slice(0, index)
   if (shortened.size > 0 && boundary > startOffset) segments.push(shortened)
-  await hideBefore(segments[0], startOffset)
   return {
     startOffset,
     nextOffset,

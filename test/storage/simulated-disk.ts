@@ -199,7 +199,7 @@ export class SimulatedDisk {
   }
 
   /** The file system of one process. After that has ended, its every call fails. */
-  mount() {
+  mount({ wait = () => nextTurn() } = {}) {
     const life = this.#life
     const step = async (kind, path, details = {}) => {
       const checkAlive = () => {
@@ -207,7 +207,7 @@ export class SimulatedDisk {
       }
       checkAlive()
       this.steps.push({ kind, path, ...details })
-      await nextTurn()
+      await wait(kind)
       for (const trap of [...this.#traps]) {
         const matches = [kind, 'any'].includes(trap.kind) && trap.pathPattern.test(path)
         if (matches && life === this.#life) await trap.action({ kind, path, ...details })

@@ -1,32 +1,9 @@
 import { describe, expect, test } from 'vitest'
 import { keyed } from './batches.js'
+import { atEveryStep, ENDINGS, expectSimulated, silentClock } from './faults.js'
 import { LogModel } from './log-model.js'
-import { LOG_PATH, manualClock, openDirectory, openLog, readAll, writerFor } from './open-log.js'
-import { SimulatedDisk, systemError } from './simulated-disk.js'
-
-const ENDINGS = [
-  'cutPower',
-  'cutPowerKeepingRemovals',
-  'cutPowerKeepingNames',
-  'cutPowerRoughly',
-  'kill',
-]
-
-/** Calls `run` again and again. The `arm` that it gets lets one more step pass each time. */
-async function atEveryStep(run) {
-  for (let steps = 0; ; steps++) {
-    const disk = new SimulatedDisk(steps)
-    let left = steps
-    let disarm
-    const arm = (fault) => (disarm = disk.trap('any', /./, (step) => left-- === 0 && fault(step)))
-    await run(disk, arm, () => disarm())
-    if (left >= 0) return expect(steps).toBeGreaterThan(8)
-  }
-}
-
-function expectSimulated(error) {
-  if (!/simulated/.test(error.message)) throw error
-}
+import { LOG_PATH, openDirectory, openLog, readAll, writerFor } from './open-log.js'
+import { systemError } from './simulated-disk.js'
 
 /** Each has batches to begin with, and then does what the faults interrupt. */
 const SCENARIOS = {
@@ -73,12 +50,6 @@ const SCENARIOS = {
     },
     outcome: [4, 5, 7, 8],
   },
-}
-
-/** Its time passes without alarms, so that only the scenario decides what happens when. */
-function silentClock() {
-  let nowMs = 1000
-  return { ...manualClock(), now: () => nowMs, skip: (ms) => (nowMs += ms) }
 }
 
 describe.each(Object.entries(SCENARIOS))('%s', (_, { batches, act, outcome, ...settings }) => {
