@@ -29,6 +29,14 @@ test('bounds the partitions of all sessions, and evicts only if that makes room'
   expect(cache.add(sessionOf(150_000), false, {})).not.toBe(NO_SESSION)
 })
 
+test("evicts a consumer's session for a follower's, however new", () => {
+  const cache = new FetchSessionCache(1, steppedClock(), () => 0.5)
+  const consumer = sessionOf(5)
+  cache.add(consumer, false, {})
+  expect(cache.add(sessionOf(1), true, {})).not.toBe(NO_SESSION)
+  expect(consumer.close).toHaveBeenCalled()
+})
+
 test('counts an overlong topic name by its memory', () => {
   const session = new FetchSession(false)
   const topic = 'x'.repeat(25_600)

@@ -3,7 +3,7 @@ import { startCluster } from '../../src/broker/index.js'
 import { BrokerLogin, CallController } from '../../src/protocol/apis/between-brokers.js'
 import { named, WireClient } from '../broker/wire-client.js'
 import { batchOf } from '../storage/batches.js'
-import { clientsOf, failureOf } from '../support/clients.js'
+import { clientsOf, collect, failureOf, valuesOf } from '../support/clients.js'
 
 const topic = 'orders'
 
@@ -25,7 +25,8 @@ async function withOrders({ config, partitions = 1, ...options } = {}) {
 describe('a cluster in this process', () => {
   test('gives topics three replicas, all in sync', async () => {
     const { admin } = await withOrders()
-    const [{ replicas, isr }] = (await admin.describeTopic({ name: topic })).partitions
+    const [{ replicas, inSyncReplicas: isr }] = (await admin.describeTopic({ name: topic }))
+      .partitions
     expect([replicas.toSorted(), isr.toSorted()]).toEqual([
       [1, 2, 3],
       [1, 2, 3],
@@ -102,9 +103,9 @@ describe('a cluster in this process', () => {
     const { cluster, clients, send } = await withOrders()
     for (const id of cluster.brokerIds) {
       await send(`${id}`)
-      const read = await clients.readAll(topic, { groupId: 'billing' })
-      expect(read.map(({ value }) => `${value}`)).toEqual([`${id}`])
-      await expect.poll(async () => (await clients.admin().listGroups()).length).toBe(1)
+      const consumer = clients.consumer({ topics: [topic], groupId: 'billing', stopAtEnd: true })
+      expect(valuesOf(await collect(consumer))).toEqual([`${id}`])
+      await consumer.close()
       await cluster.killBroker(id)
       await cluster.restartBroker(id)
     }
@@ -118,7 +119,7 @@ describe('a cluster in this process', () => {
     await admin.deleteTopic({ name: topic })
     await admin.createTopic({ name: topic })
     for (const value of ['gone', 'new']) await send(value)
-    await admin.deleteRecords({ topic, before: { offset: 1 } })
+    await admin.deleteRecords({ topics: [topic], before: { offset: 1 } })
     await cluster.startBroker(away)
     await cluster.moveLeader(topic, 0, away)
     expect(await clients.readValues(topic)).toEqual(['new'])

@@ -1,0 +1,141 @@
+import { describe, expect, onTestFinished, test } from 'vitest'
+import { Broker } from '../../src/broker/broker.js'
+import { startStandIn } from '../../src/controller/zookeeper/stand-in/stand-in.js'
+import { formatAddress } from '../../src/network/address.js'
+import { tcpNetwork } from '../../src/network/tcp-network.js'
+import { systemClock } from '../../src/runtime/clock.js'
+import { MemoryFileSystem } from '../../src/storage/memory-file-system.js'
+import { clientsOf, collect, failureOf, valuesOf } from '../support/clients.js'
+
+const topic = 'orders'
+
+async function startZooKeeper() {
+  const standIn = await startStandIn({
+    network: tcpNetwork,
+    clock: systemClock,
+    random: Math.random,
+  })
+  const brokers = []
+  onTestFinished(async () => {
+    await Promise.all(brokers.map((broker) => broker.kill()))
+    await standIn.close()
+  })
+  /** A chroot of null starts a single node. */
+  async function start({ chroot = '/shop', disk = new MemoryFileSystem(), ...config } = {}) {
+    const zookeeper = chroot === null ? undefined : formatAddress(standIn.address) + chroot
+    const broker = await Broker.start({ zookeeper, config }, { fileSystem: disk })
+    brokers.push(broker)
+    return Object.assign(broker, { disk, clients: clientsOf(broker.address) })
+  }
+  return { start, standIn }
+}
+
+const partitionOn = (broker) => broker.node.image.topics.get(topic).partitions[0]
+
+describe('a node id', () => {
+  test('is generated, and then kept', async () => {
+    const { start } = await startZooKeeper()
+    const [first, second] = [await start(), await start()]
+    await first.close()
+    expect([first.id, second.id, (await start({ disk: first.disk })).id]).toEqual([
+      1001, 1002, 1001,
+    ])
+  })
+
+  test('that a live broker has is refused', async () => {
+    const { start } = await startZooKeeper()
+    const first = await start({ 'node.id': 7 })
+    const failure = await failureOf(start({ 'node.id': 7, 'zookeeper.session.timeout.ms': 200 }))
+    expect([failure.code, failure.message]).toEqual([
+      'DUPLICATE_NODE_ID',
+      expect.stringContaining(first.address),
+    ])
+  })
+
+  test("of a dead broker gives a fresh one that one's partitions", async () => {
+    const { start } = await startZooKeeper()
+    const [first, second] = [await start({ 'node.id': 1 }), await start({ 'node.id': 2 })]
+    await first.clients.admin().createTopic({ name: topic, replicationFactor: 2 })
+    await first.clients.producer().send({ topic, value: 'kept' })
+    await second.kill()
+    const heir = await start({ 'node.id': 2 })
+    await expect.poll(() => partitionOn(heir).isr.length).toBe(2)
+    await first.close()
+    expect(await heir.clients.readValues(topic)).toEqual(['kept'])
+  })
+})
+
+describe("a member's data directory is refused", () => {
+  test.each([
+    ['by another cluster', { chroot: '/other' }, /has the cluster/],
+    ['where there is no cluster', { chroot: '/typo' }, /has none/],
+    ['by a single node', { chroot: null }, /Give that one's ZooKeeper/],
+    ['under another id', { 'node.id': 5 }, /belongs to node 1001/],
+  ])('%s', async (_, options, message) => {
+    const { start } = await startZooKeeper()
+    await start({ chroot: '/other' })
+    const member = await start()
+    await member.close()
+    const failure = await failureOf(start({ disk: member.disk, ...options }))
+    expect([failure.code, failure.message]).toEqual([
+      'DATA_DIRECTORY_MISMATCH',
+      expect.stringMatching(message),
+    ])
+    expect((await start({ disk: member.disk })).id).toBe(member.id)
+  })
+})
+
+test('a broker whose session has expired joins again, and serves', async () => {
+  const { start, standIn } = await startZooKeeper()
+  const broker = await start()
+  await broker.clients.admin().createTopic({ name: topic, replicationFactor: 1 })
+  const producer = broker.clients.producer()
+  await producer.send({ topic, value: 'before' })
+  standIn.expireSessions()
+  await expect.poll(() => partitionOn(broker).leaderEpoch).toBeGreaterThan(0)
+  await producer.send({ topic, value: 'after' })
+  expect(await broker.clients.readValues(topic)).toEqual(['before', 'after'])
+})
+
+describe('a single node', () => {
+  test('grows into a cluster with its records, settings and offsets', async () => {
+    const { start } = await startZooKeeper()
+    const single = await start({ chroot: null, 'offsets.topic.num.partitions': 2 })
+    const readInGroup = async ({ clients }) => {
+      const consumer = clients.consumer({ topics: [topic], groupId: 'billing', stopAtEnd: true })
+      return valuesOf(await collect(consumer).finally(() => consumer.close()))
+    }
+    await single.clients.admin().createTopic({ name: topic, config: { 'retention.ms': 1e9 } })
+    await single.clients.producer().send({ topic, value: 'read' })
+    await readInGroup(single)
+    await single.clients.producer().send({ topic, value: 'unread' })
+    await single.close()
+
+    const [first, second] = [await start({ disk: single.disk }), await start({ 'node.id': 2 })]
+    const partitions = () =>
+      [...second.node.image.topics.values()].flatMap(({ name, partitions }) =>
+        partitions.map((info, index) => ({ topic: name, index, info })),
+      )
+    await second.node.controller.reassignPartitions(
+      partitions().map(({ topic, index }) => ({ topic, index, replicas: [2] })),
+      true,
+    )
+    await expect.poll(() => partitions().map(({ info }) => info.replicas)).toEqual([[2], [2], [2]])
+    await expect.poll(() => single.disk.list('/data')).toEqual(['odradek.json'])
+    await first.close()
+    expect(await readInGroup(second)).toEqual(['unread'])
+    expect(second.node.image.topics.get(topic).config).toEqual({ 'retention.ms': '1000000000' })
+  })
+
+  test('is refused by a cluster that exists, and stays as it was', async () => {
+    const { start } = await startZooKeeper()
+    await start()
+    const single = await start({ chroot: null })
+    await single.clients.producer().send({ topic, value: 'kept' })
+    await single.close()
+    expect((await failureOf(start({ disk: single.disk }))).code).toBe('DATA_DIRECTORY_MISMATCH')
+    expect(
+      await (await start({ chroot: null, disk: single.disk })).clients.readValues(topic),
+    ).toEqual(['kept'])
+  })
+})
