@@ -30,6 +30,23 @@ export function partitionFor(key: string, partitionCount: number): number {
   return (Math.abs(hash) & 0x7fffffff) % partitionCount
 }
 
+/** Leaders move and brokers are away in any cluster, and that mends itself. */
+function levelOf(err: unknown): keyof Logger {
+  if (!(err instanceof KafkaError)) return 'error'
+  if (err.cause instanceof KafkaError) return levelOf(err.cause)
+  switch (err.errorCode) {
+    case ErrorCode.NOT_LEADER_OR_FOLLOWER:
+    case ErrorCode.FENCED_LEADER_EPOCH:
+      return 'debug'
+    case ErrorCode.NOT_ENOUGH_REPLICAS:
+    case ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND:
+    case ErrorCode.REQUEST_TIMED_OUT:
+      return 'warn'
+    default:
+      return 'error'
+  }
+}
+
 /**
  * Runs a shard for each partition of an internal topic that this broker leads. Operations reject
  * only with the codes that send a client to find its coordinator again, or to wait for it.
@@ -126,9 +143,10 @@ export class CoordinatorRuntime<State extends Shard> {
 
   /** Clients retry, and once is enough for the operator. */
   #report(err: unknown, message: string, partition?: number): void {
+    const { logger, topic } = this.#options
     if (messageOf(err) === this.#reportedFailure) return
     this.#reportedFailure = messageOf(err)
-    this.#options.logger.error({ topic: this.#options.topic.name, partition, err }, message)
+    logger[levelOf(err)]({ topic: topic.name, partition, err }, message)
   }
 
   #notCoordinator(): KafkaError {
