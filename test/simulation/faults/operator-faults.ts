@@ -1,0 +1,47 @@
+import { ZooKeeperClient } from '../../../src/controller/zookeeper/client/client.js'
+import { Path } from '../../../src/controller/zookeeper/layout.js'
+import { ZOOKEEPER } from '../world/machine.js'
+import { route } from './aim.js'
+
+/** What operators do to a running cluster. */
+export const operatorFaults = {
+  async reassign(aim) {
+    const { dice, partition } = aim
+    const ids = dice.shuffled(aim.machines.map(({ id }) => id))
+    aim.ask(
+      'reassignPartitions',
+      [{ ...partition, replicas: ids.slice(0, dice.pick([2, 3, 3, 4])) }],
+      true,
+    )
+    if (dice.chance(0.6)) return
+    await aim.sleep(dice.spread(2, 1000))
+    aim.ask('reassignPartitions', [{ ...partition, replicas: null }], true)
+  },
+
+  async moveLeader(aim) {
+    const replicas = aim.dice.shuffled(aim.info.replicas)
+    aim.ask('reassignPartitions', [{ ...aim.partition, replicas }], true)
+    await aim.sleep(aim.dice.spread(5, 200))
+    aim.ask('electLeaders', 'preferred', [aim.partition])
+  },
+
+  /** Forces an election by deleting the controller's node. The controller may be slow to hear. */
+  async deposeController(aim) {
+    const { world, controller } = aim
+    const process = world.spawn('operator')
+    const client = new ZooKeeperClient({
+      connect: `${ZOOKEEPER.host}:${ZOOKEEPER.port}`,
+      sessionTimeoutMs: 10_000,
+      connectionTimeoutMs: 10_000,
+      logger: world.loggerOf(process),
+      ...world.environmentOf(process),
+    })
+    const heal = aim.network.stall(route([controller.host], [ZOOKEEPER.host]))
+    await aim.hold(`${controller.host} is deposed, and its writes wait`, () => {}, 1)
+    // There may be no controller.
+    await world.runAs(process, () => client.tree.write({ delete: Path.CONTROLLER }).catch(() => {}))
+    await aim.sleep(aim.dice.spread(1, 500))
+    heal()
+    await world.runAs(process, () => client.close())
+  },
+}

@@ -1,0 +1,155 @@
+// Faults in several steps, each of which leads up to a moment that chance would seldom bring about.
+
+import { findDisorder } from '../checks/convergence.js'
+import { between, hostsOf } from './aim.js'
+import { takeDown } from './broker-faults.js'
+import { controllerCallsOf } from './network-faults.js'
+
+/** Resolves to the next moment of a kind, or to undefined if none comes in time. */
+export function nextMoment({ moments, director }, kind, timeoutMs) {
+  return new Promise((resolve) => {
+    const finish = (moment) => {
+      moments.off(kind, finish)
+      timeout.isCancelled = true
+      director.schedule(0, () => resolve(moment))
+    }
+    const timeout = director.schedule(timeoutMs, finish)
+    moments.on(kind, finish)
+  })
+}
+
+function stallBetween(aim, left, right) {
+  aim.note(`${hostsOf(left)} and ${hostsOf(right)} stall`)
+  return aim.network.stall(between(hostsOf(left), hostsOf(right)))
+}
+
+/** Waits until the partition is as `condition` wants it, but not for long. A deleted one is. */
+function untilPartition(aim, condition) {
+  const timeoutMs = 2 * Math.max(aim.plan.sessionMs, aim.plan.lagMs)
+  return aim.world.until(() => aim.info === undefined || condition(aim.info), timeoutMs)
+}
+
+function wipe(aim, machine) {
+  aim.note(`the disk of ${machine.host} is wiped`)
+  aim.world.count('wiped disks')
+  machine.wipe()
+}
+
+/** Whether the controller knows that the broker is gone, and needs its disk for no partition. */
+function isDispensable({ metadata }, { id }) {
+  const isDown = metadata.snapshot.brokerRecords.get(id).status === 'down'
+  return isDown && metadata.partitions.every(({ info }) => !info.isr.includes(id))
+}
+
+/** Stories that may run beside other faults. */
+export const stories = {
+  /** A leader takes writes alone, is replaced, cuts them off, and leads again when they are retried. */
+  async bounceLeader(aim) {
+    const { leader, followers, dice } = aim
+    const others = aim.machines.filter((machine) => machine !== leader)
+    const healFollowers = stallBetween(aim, [leader], followers)
+    await aim.sleep(aim.plan.lagMs * dice.between(0.3, 0.9))
+    const cutOff = dice.shuffled(aim.applications).slice(dice.below(aim.applications.length))
+    const healClients = stallBetween(aim, cutOff, others)
+    if (dice.chance(0.5)) aim.expireSession(leader)
+    else {
+      const replicas = followers.map(({ id }) => id)
+      aim.ask(
+        'reassignPartitions',
+        [{ ...aim.partition, replicas: [...replicas, leader.id] }],
+        true,
+      )
+      await aim.sleep(50)
+      aim.ask('electLeaders', 'preferred', [aim.partition])
+    }
+    await untilPartition(aim, (info) => info.leader !== leader.id)
+    await aim.sleep(dice.spread(1, 500))
+    healFollowers()
+    await aim.sleep(500)
+    await untilPartition(aim, ({ isr }) => isr.includes(leader.id))
+    const replicas = [leader, ...followers].map(({ id }) => id)
+    aim.ask('reassignPartitions', [{ ...aim.partition, replicas }], true)
+    await aim.sleep(50)
+    aim.ask('electLeaders', 'preferred', [aim.partition])
+    await aim.sleep(dice.spread(100, 2000))
+    healClients()
+  },
+
+  /** A follower catches up, and falls behind or restarts while its admission is on its way. */
+  async delayAdmission(aim) {
+    const { leader, follower, dice, world } = aim
+    const heal = stallBetween(aim, [leader], [follower])
+    await untilPartition(aim, ({ isr }) => !isr.includes(follower.id))
+    heal()
+    if (!(await nextMoment(world, 'joinProposed', 3000))) return
+    const release = aim.network.stall(controllerCallsOf(leader))
+    const healAgain = stallBetween(aim, [leader], [follower])
+    if (dice.chance(0.5)) aim.expireSession(follower)
+    await aim.hold(`the calls of ${leader.host} to the controller stall`, release)
+    await aim.sleep(500)
+    healAgain()
+  },
+
+  /** A replica that is a little behind fetches from a new leader whose watermark is held back. */
+  async failOverWithStraggler(aim) {
+    const { leader, dice } = aim
+    const [straggler, ...inSync] = dice.shuffled(aim.followers)
+    const heal = stallBetween(aim, [straggler], [leader])
+    await untilPartition(aim, ({ isr }) => !isr.includes(straggler.id))
+    const healOthers = inSync.map((one) => stallBetween(aim, [one], inSync))
+    // A replica that restarts has forgotten the watermark.
+    if (dice.chance(0.5)) for (const machine of inSync) aim.expireSession(machine)
+    aim.expireSession(leader)
+    await aim.sleep(aim.duration())
+    for (const healOne of [heal, ...healOthers]) healOne()
+  },
+
+  /** Leaders fall in quick succession, each with writes that the next lacks. */
+  async toppleLeaders(aim) {
+    for (let left = aim.dice.pick([2, 3, 4]); left > 0; left--) {
+      const leader = aim.machine(aim.info?.leader)
+      if (leader === undefined) return
+      const heal = stallBetween(aim, [leader], aim.machines)
+      await aim.sleep(aim.dice.spread(20, aim.plan.lagMs))
+      aim.expireSession(leader)
+      await nextMoment(aim.world, 'leaderChanged', aim.plan.sessionMs)
+      heal()
+      await aim.sleep(aim.dice.spread(1, 600))
+    }
+  },
+
+  async replaceDisk(aim) {
+    const { victim } = aim
+    const start = await takeDown(aim, victim, 'cutPower')
+    if (start === undefined) return
+    if (await aim.world.until(() => isDispensable(aim, victim), 2 * aim.plan.sessionMs)) {
+      wipe(aim, victim)
+    }
+    start()
+  },
+}
+
+/** Stories that wipe a member of the ISR. The promise holds only if no other fault joins in. */
+export const soloStories = {
+  /** The broker is back with an empty disk before its absence has been noticed. */
+  async swapDisk(aim) {
+    const start = await takeDown(aim, aim.victim, 'kill')
+    wipe(aim, aim.victim)
+    start()
+    await aim.world.until(() => findDisorder(aim) === undefined, 30_000)
+  },
+
+  /** All lose power, and the first to come back has an empty disk. */
+  async blackOutAndSwapDisk(aim) {
+    const { victim, dice } = aim
+    const machines = [victim, ...aim.machines.filter((machine) => machine !== victim)]
+    const starts = await Promise.all(machines.map((machine) => takeDown(aim, machine, 'cutPower')))
+    await aim.sleep(1.2 * aim.plan.sessionMs)
+    if (aim.metadata.partitions.every(({ info }) => info.isr.length > 1)) wipe(aim, victim)
+    for (const start of starts) {
+      start()
+      await aim.sleep(dice.spread(5, 1000))
+    }
+    await aim.world.until(() => findDisorder(aim) === undefined, 30_000)
+  },
+}
