@@ -114,37 +114,70 @@ describe('TLS', () => {
   })
 })
 
-test("the loss of an ensemble's leader costs no session and no commit", async () => {
-  const zooKeeper = await startZooKeeper({ servers: 3 })
-  onTestFinished(() => zooKeeper.close())
-  const options = freshOptions(zooKeeper.connect, { sessionTimeoutMs: 10_000 })
-  const stores = []
-  for (const id of [1, 2, 3]) stores.push(await joinBroker(options, id))
-  const [controller] = stores
-  const selves = stores.map(({ self }) => self)
+describe('an ensemble', () => {
+  let zooKeeper
+  beforeAll(async () => void (zooKeeper = await startZooKeeper({ servers: 3 })))
+  afterAll(() => zooKeeper?.close())
 
-  let isWriting = true
-  const outcomes = []
-  const writing = (async () => {
-    while (isWriting) outcomes.push(await commit(controller, topic(`t${outcomes.length}`)))
-  })()
-  const commitSome = () => expect.poll(() => outcomes.length).toBeGreaterThan(outcomes.length + 20)
-  for (let round = 0; round < 2; round++) {
-    await commitSome()
+  test('heartbeats alone keep a session, through any server', async () => {
+    const options = freshOptions(zooKeeper.connect)
+    const idle = await Promise.all(
+      zooKeeper.servers.map(({ address }) =>
+        openClient(freshOptions(address, { sessionTimeoutMs: 1500 })),
+      ),
+    )
+    // A longer session that falls silent marks the time.
+    const network = cuttableNetwork()
+    const silent = await openClient({ ...options, network, sessionTimeoutMs: 3000 })
+    await silent.tree.write({ create: '/e', isEphemeral: true })
+    network.cut()
+    const { tree } = await openClient(options)
+    await expect.poll(() => tree.stat('/e')).toBeUndefined()
+    for (const { tree } of idle) await expect(tree.stat('/')).resolves.toBeDefined()
+  })
+
+  test('a follower that no longer hears its leader extends no lease', async () => {
     const leader = await zooKeeper.leader()
-    await leader.kill()
-    await commitSome()
-    await leader.start()
-  }
-  isWriting = false
-  await writing
+    const follower = zooKeeper.servers.find((server) => server !== leader)
+    const { tree } = await openClient(freshOptions(follower.address, { sessionTimeoutMs: 1000 }))
+    await expect.poll(() => tree.session.hasLease).toBe(true)
+    process.kill(leader.pid, 'SIGSTOP')
+    onTestFinished(() => void process.kill(leader.pid, 'SIGCONT'))
+    await expect.poll(() => tree.session.hasLease).toBe(false)
+    expect(await follower.mode()).toBe('follower')
+  })
 
-  expect(new Set(outcomes)).toEqual(new Set(['applied']))
-  expect(controller.snapshot.version).toBe(outcomes.length)
-  for (const [index, store] of stores.entries()) {
-    await expect.poll(() => store.snapshot.topics.size).toBe(outcomes.length)
-    expect(store.self).toBe(selves[index])
-    expect(store).toMatchObject({ controller: { id: 1, epoch: 1 }, failures: [] })
-    expect(idsOf(store)).toEqual([1, 2, 3])
-  }
+  test('the loss of the leader costs no session and no commit', async () => {
+    const options = freshOptions(zooKeeper.connect, { sessionTimeoutMs: 10_000 })
+    const stores = []
+    for (const id of [1, 2, 3]) stores.push(await joinBroker(options, id))
+    const [controller] = stores
+    const selves = stores.map(({ self }) => self)
+
+    let isWriting = true
+    const outcomes = []
+    const writing = (async () => {
+      while (isWriting) outcomes.push(await commit(controller, topic(`t${outcomes.length}`)))
+    })()
+    const commitSome = () =>
+      expect.poll(() => outcomes.length).toBeGreaterThan(outcomes.length + 20)
+    for (let round = 0; round < 2; round++) {
+      await commitSome()
+      const leader = await zooKeeper.leader()
+      await leader.kill()
+      await commitSome()
+      await leader.start()
+    }
+    isWriting = false
+    await writing
+
+    expect(new Set(outcomes)).toEqual(new Set(['applied']))
+    expect(controller.snapshot.version).toBe(outcomes.length)
+    for (const [index, store] of stores.entries()) {
+      await expect.poll(() => store.snapshot.topics.size).toBe(outcomes.length)
+      expect(store.self).toBe(selves[index])
+      expect(store).toMatchObject({ controller: { id: 1, epoch: 1 }, failures: [] })
+      expect(idsOf(store)).toEqual([1, 2, 3])
+    }
+  })
 })

@@ -109,7 +109,6 @@ export function cuttableNetwork() {
   let isCut = false
   return {
     ...tcpNetwork,
-    peers: () => [...links].map(({ peer }) => `${peer.host}:${peer.port}`),
     connect(address, options, listener) {
       const link = tcpNetwork.connect(address, options, {
         ...listener,

@@ -63,6 +63,7 @@ export function ensembleOf(options: ZooKeeperOptions): Ensemble {
       throw invalidConnectString(connect, 'has an invalid address')
     }
   })
+  if (/,.*:\d/.test(chroot)) throw invalidConnectString(connect, 'must give the chroot once, last')
   if (!CHROOT.test(chroot)) throw invalidConnectString(connect, 'has an invalid chroot')
   return { servers, chroot }
 }
