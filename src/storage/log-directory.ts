@@ -211,6 +211,9 @@ export class LogDirectory {
     const { fileSystem, clock, producerExpirationMs } = this.#context
     if (!this.#exists && offset === 0) return
     if (this.nextOffset === 0) await this.#change(() => this.#create())
+    // A start offset vouches that all below it was committed, so no step may raise it further.
+    const highestStart = Math.max(offset, this.#startOffset)
+    if (highestStart < this.nextOffset) await this.truncate(highestStart)
     await this.#withoutReturn(async () => {
       await this.raiseStart(this.nextOffset)
       await this.settle()

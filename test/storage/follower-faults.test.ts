@@ -70,8 +70,14 @@ const SCENARIOS = {
     batches: PLAIN,
     prepare: (log) => log.deleteBefore(8),
     act: (log) => log.restartAt(3),
-    between: ['8-16', '16-16'],
+    between: ['8-16', '8-12', '8-8'],
     outcome: '3-3',
+  },
+  'restarting at the start': {
+    batches: at(0, 2, 4, 6),
+    act: (log) => log.restartAt(0),
+    between: ['0-8', '0-6'],
+    outcome: '0-0',
   },
   'restarting higher': {
     batches: at(0, 2, 4, 6),
@@ -141,7 +147,10 @@ describe.each(Object.entries(SCENARIOS))('%s', (_, scenario) => {
         if (ending !== 'kill' && ending !== 'cutPowerRoughly') return
         // What a start has shown must not rest on anything that was left unsynced.
         const end = second.durableOffset
-        const third = await lead(disk, open, second, last)
+        disk.cutPower()
+        const same = await open()
+        expect(rangeOf(same)).toBe(rangeOf(second))
+        const third = await lead(disk, open, same, last)
         expect(syncs ? [end + 1] : [end, end + 1]).toContain(third.durableOffset)
       })
     }

@@ -220,6 +220,21 @@ describe('truncation', () => {
     expect([(await before).nextOffset, (await after).nextOffset, logged]).toEqual([3, 1, []])
   })
 
+  test('waits for a compaction that is about to put its segment in place', async () => {
+    const batches = run(4, (n) => stored(n, `k${n}=0`))
+    const { log, disk, clock } = await followerWith(batches, { segmentBytes: 1 })
+    log.policy = { ...log.policy, ...COMPACTS, segmentBytes: 1000 }
+    const syncs = disk.hold('sync', /compacting/)
+    clock.skip(10)
+    const tidied = log.tidy()
+    await expect.poll(syncs.count).toBe(1)
+    const truncated = log.truncateTo(3)
+    await (await followerWith(batches, { segmentBytes: 1 })).log.truncateTo(1)
+    syncs.release()
+    await Promise.all([tidied, truncated])
+    expect(await offsetsOf(log)).toEqual([0, 1, 2])
+  })
+
   test('is safe at any step of a compaction, a retention and a checkpoint', async () => {
     const batches = run(8, (n) => stored(n, `k${n}=0`))
     const policy = { ...COMPACTS, deletes: true, retentionBytes: 6 * batches[0].size }
