@@ -130,6 +130,13 @@ export class Log {
     return this.#directory.epochs.last
   }
 
+  /** Whether a tombstone written elsewhere since this log's last segment began may be gone again. */
+  get predatesTombstoneRetention(): boolean {
+    const { compacts, deleteRetentionMs } = this.#policy
+    const beganAt = this.#directory.segments.findLast(({ size }) => size > 0)?.times.firstWriteMs
+    return compacts && (beganAt ?? Infinity) + deleteRetentionMs <= this.#context.clock.now()
+  }
+
   /** Why the log is offline until the broker restarts, or that it has been deleted. */
   get failure(): KafkaError | undefined {
     return this.#failure

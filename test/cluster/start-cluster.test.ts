@@ -125,6 +125,25 @@ describe('a cluster in this process', () => {
     expect(await clients.readValues(topic)).toEqual(['new'])
   })
 
+  test('brings no value back whose tombstone came and went while a broker was down', async () => {
+    const config = {
+      'log.cleanup.policy': 'compact',
+      'log.cleaner.max.compaction.lag.ms': 1,
+      'log.cleaner.delete.retention.ms': 0,
+      'log.retention.check.interval.ms': 5,
+    }
+    const { cluster, clients, producer, others } = await withOrders({ config })
+    await producer.send({ topic, key: 'a', value: 'deleted' })
+    const [away] = others()
+    await cluster.stopBroker(away)
+    await producer.send({ topic, key: 'a', value: null })
+    await producer.send({ topic, key: 'b', value: 'kept' })
+    await expect.poll(() => clients.readValues(topic), { interval: 50 }).toEqual(['kept'])
+    await cluster.startBroker(away)
+    await cluster.moveLeader(topic, 0, away)
+    expect(await clients.readValues(topic)).toEqual(['kept'])
+  })
+
   test('says that there are too few brokers for a replication factor', async () => {
     const { admin } = await withOrders({ brokers: 2 })
     const failure = await failureOf(admin.createTopic({ name: 'wide', replicationFactor: 3 }))

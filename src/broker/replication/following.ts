@@ -26,6 +26,8 @@ export class Following {
   readonly leader: number
   readonly leaderEpoch: number
   isEnded = false
+  /** Whether the log was empty when it last began to catch up, and has not caught up yet. */
+  #isFreshCopy = false
 
   constructor(partition: FollowedPartition, leader: number, leaderEpoch: number) {
     this.partition = partition
@@ -56,6 +58,7 @@ export class Following {
     if (this.isEnded) return
     const { log, name } = this.partition
     const { errorCode, divergingEpoch, logStartOffset } = answer
+    this.#isFreshCopy ||= log.durableOffset === log.startOffset
     if (errorCode === ErrorCode.OFFSET_OUT_OF_RANGE && logStartOffset >= 0) {
       await log.restartAt(logStartOffset)
     } else if (errorCode !== ErrorCode.NONE) {
@@ -67,11 +70,28 @@ export class Following {
       // The logs can agree only as far as both have that epoch (KIP-279).
       const ownEnd = log.endOfEpoch(divergingEpoch.epoch)?.endOffset ?? log.startOffset
       await log.truncateTo(Math.min(divergingEpoch.endOffset, ownEnd))
+    } else if (this.#mayHaveMissedTombstones(answer)) {
+      await log.restartAt(logStartOffset)
     } else {
       await this.#append(answer)
       return
     }
     if (!this.isEnded) this.partition.learnHighWatermark(0)
+  }
+
+  /**
+   * A tombstone that came and went while this replica was away would leave it with a deleted value.
+   * That takes a compaction past its end, which no member of the ISR can see.
+   */
+  #mayHaveMissedTombstones({ records }: LeaderAnswer): boolean {
+    const { log } = this.partition
+    if (this.#isFreshCopy || records === null || !log.predatesTombstoneRetention) return false
+    let offset = log.durableOffset
+    for (const { recordCount, nextOffset } of wholeBatches(records)) {
+      if (offset + recordCount < nextOffset) return true
+      offset = nextOffset
+    }
+    return false
   }
 
   async #append({ records, highWatermark, logStartOffset }: LeaderAnswer): Promise<void> {
@@ -95,6 +115,7 @@ export class Following {
       )
     }
     this.partition.learnHighWatermark(highWatermark)
+    if (endOffset >= highWatermark) this.#isFreshCopy = false
     const startOffset = Math.min(logStartOffset, endOffset)
     if (startOffset > log.startOffset) await log.deleteBefore(startOffset)
   }
