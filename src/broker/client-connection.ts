@@ -1,12 +1,13 @@
+import { release } from '../network/buffer-pool.js'
 import type { Link, LinkListener } from '../network/network.js'
 import { Alarm } from '../runtime/alarm.js'
 import { KIB, MIB } from '../runtime/byte-size.js'
 import { OdradekError } from '../runtime/errors.js'
 import type { Logger } from '../runtime/logger.js'
 import { Queue } from '../runtime/queue.js'
-import type { Exchange, Services } from './apis/handler.js'
+import type { Services } from './apis/handler.js'
 import type { ByteBudget } from './byte-budget.js'
-import { dispatch, isPipelined } from './dispatch.js'
+import { dispatch, isPipelined, type ConnectionExchange } from './dispatch.js'
 
 /** About what a request takes in memory beside its frame, so that tiny ones count too. */
 const REQUEST_OVERHEAD_BYTES = 2 * KIB
@@ -29,6 +30,8 @@ interface Started {
   isDone: boolean
   response: Uint8Array[] | undefined
   readonly budgetBytes: number
+  /** Pooled bytes that the response refers to. */
+  readonly held: Uint8Array[]
 }
 
 function costOf(frame: Buffer): number {
@@ -48,7 +51,7 @@ export class ClientConnection implements LinkListener {
   readonly #started = new Queue<Started>()
   readonly #closing = new AbortController()
   readonly #idleAlarm: Alarm
-  readonly #exchange: Omit<Exchange, 'version' | 'clientId'>
+  readonly #exchange: Omit<ConnectionExchange, 'releaseWhenSent'>
   /** The request that no other may start beside. */
   #exclusive: Started | undefined
   #backlogBytes = 0
@@ -158,7 +161,7 @@ export class ClientConnection implements LinkListener {
   #startNext(): void {
     const frame = this.#backlog.shift()!
     const budgetBytes = isPipelined(frame) ? costOf(frame) : 0
-    const request: Started = { isDone: false, response: undefined, budgetBytes }
+    const request: Started = { isDone: false, response: undefined, budgetBytes, held: [] }
     this.#started.push(request)
     this.#exclusive = request
     // Until it has its budget the frame counts as backlog, so that reading stops.
@@ -171,8 +174,12 @@ export class ClientConnection implements LinkListener {
   }
 
   async #run(request: Started, frame: Buffer): Promise<void> {
+    const releaseWhenSent = (bytes: Uint8Array): void => void request.held.push(bytes)
     try {
-      request.response = await dispatch(frame, this.#context.services, this.#exchange)
+      const exchange = { ...this.#exchange, releaseWhenSent }
+      request.response = await dispatch(frame, this.#context.services, exchange)
+      // Only these are large and frequent. Other handlers need not know that memory is reused.
+      if (isPipelined(frame)) release(frame)
     } catch (error) {
       this.#report(error)
       // Requests before this one still get their answers.
@@ -185,21 +192,24 @@ export class ClientConnection implements LinkListener {
 
   #answer(): void {
     const chunks: Uint8Array[] = []
+    const held: Uint8Array[] = []
     let budgetBytes = 0
     while (this.#started.at(0)?.isDone) {
       const request = this.#started.shift()!
       budgetBytes += request.budgetBytes
       for (const chunk of request.response ?? []) chunks.push(chunk)
+      for (const bytes of request.held) held.push(bytes)
     }
     if (chunks.length > 0 && !this.#isLinkClosed) {
       this.#unreleasedWrites++
-      this.#link.write(chunks, this.#onReleased)
+      this.#link.write(chunks, () => this.#onReleased(held))
     }
     if (budgetBytes > 0) this.#context.budget.give(budgetBytes)
     this.#advance()
   }
 
-  readonly #onReleased = (): void => {
+  #onReleased(held: readonly Uint8Array[]): void {
+    for (const bytes of held) release(bytes)
     this.#unreleasedWrites--
     this.#noteActivity()
     this.#advance()

@@ -9,6 +9,9 @@ import { handlers } from './apis/index.js'
 const MAX_ITEMS_PER_REQUEST = 250_000
 const API_KEY_BYTES = 2
 
+/** The part of an exchange that does not come from the request. */
+export type ConnectionExchange = Omit<Exchange, 'version' | 'clientId'>
+
 /** Whether the request may start while earlier ones wait for the disk. */
 export function isPipelined(frame: Buffer): boolean {
   return frame.length >= API_KEY_BYTES && handlers.get(frame.readInt16BE())?.isPipelined === true
@@ -21,7 +24,7 @@ export function isPipelined(frame: Buffer): boolean {
 export async function dispatch(
   frame: Buffer,
   services: Services,
-  connection: Omit<Exchange, 'version' | 'clientId'>,
+  connection: ConnectionExchange,
 ): Promise<Uint8Array[] | undefined> {
   const reader = new Reader(frame, MAX_ITEMS_PER_REQUEST)
   const header = readRequestHeader(reader)

@@ -1,4 +1,5 @@
 import { formatAddress, type Address } from '../network/address.js'
+import { borrow, emptyPool } from '../network/buffer-pool.js'
 import type { Network, Server as Listener } from '../network/network.js'
 import { messageOf, OdradekError } from '../runtime/errors.js'
 import { ClientConnection, type ConnectionContext } from './client-connection.js'
@@ -30,8 +31,9 @@ export class Server {
   ): Promise<Server> {
     const connections = new Set<ClientConnection>()
     const maxFrameBytes = context.services.settings['socket.request.max.bytes']
+    const options = { maxFrameBytes, allocateFrame: borrow }
     try {
-      const listener = await network.listen(address, { maxFrameBytes }, (link) => {
+      const listener = await network.listen(address, options, (link) => {
         const connection = new ClientConnection(link, context)
         connections.add(connection)
         void connection.closed.then(() => connections.delete(connection))
@@ -67,5 +69,6 @@ export class Server {
     })
     for (const connection of this.#connections) connection.destroy()
     await listenerClosed
+    emptyPool()
   }
 }

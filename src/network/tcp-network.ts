@@ -81,34 +81,57 @@ class TcpLink implements Link {
   }
 }
 
+/** Reads a socket into frames: small ones out of one shared buffer, large ones straight into place. */
+class FrameReceiver implements net.OnReadOpts {
+  /** It can only be made once the socket has been, which already asks for a buffer. */
+  assembler: FrameAssembler | undefined
+  readonly #shared = (sharedReadBuffer ??= Buffer.allocUnsafeSlow(SHARED_READ_BYTES))
+  readonly #onError: (error: Error) => void
+
+  constructor(onError: (error: Error) => void) {
+    this.#onError = onError
+  }
+
+  readonly buffer = (): Buffer => {
+    const { assembler } = this
+    return assembler && assembler.missingBytes > SHARED_READ_BYTES ? assembler.gap() : this.#shared
+  }
+
+  readonly callback = (byteLength: number, buffer: Uint8Array): boolean => {
+    try {
+      if (buffer === this.#shared) this.assembler?.push(this.#shared, byteLength)
+      else this.assembler?.advance(byteLength)
+    } catch (error) {
+      this.#onError(error as Error)
+    }
+    return true
+  }
+}
+
 function connect(address: Address, options: LinkOptions, listener: LinkListener): Link {
-  const shared = (sharedReadBuffer ??= Buffer.allocUnsafeSlow(SHARED_READ_BYTES))
-  let assembler: FrameAssembler | undefined = undefined
-  const socket: net.Socket = net.connect({
-    ...address,
-    ...socketOptions,
-    // Small frames are copied out of one shared buffer; large ones are read straight into place.
-    onread: {
-      buffer: () =>
-        assembler && assembler.missingBytes > shared.length ? assembler.gap() : shared,
-      callback(byteLength, buffer) {
-        try {
-          if (buffer === shared) assembler?.push(shared, byteLength)
-          else assembler?.advance(byteLength)
-        } catch (error) {
-          socket.destroy(error as Error)
-          // Anything else is a fault on this side, which must not pass for a lost connection.
-          if (!(error instanceof ProtocolError)) throw error
-        }
-        return true
-      },
-    },
+  const onread = new FrameReceiver((error) => {
+    socket.destroy(error)
+    // Anything else is a fault on this side, which must not pass for a lost connection.
+    if (!(error instanceof ProtocolError)) throw error
   })
+  const socket: net.Socket = net.connect({ ...address, ...socketOptions, onread })
   const link = new TcpLink(socket, address)
-  assembler = link.assembleFor(listener, options)
+  onread.assembler = link.assembleFor(listener, options)
   link.reportClose(listener)
   socket.on('connect', () => listener.onConnect?.())
   return link
+}
+
+/**
+ * Moves an accepted connection, which must be paused, to a socket that has `onread`. A server cannot
+ * be given that option, and without it Node allocates a buffer for every read.
+ */
+function withOnRead(accepted: net.Socket, onread: net.OnReadOpts): net.Socket {
+  const owner = accepted as net.Socket & { _handle: unknown }
+  const options = { handle: owner._handle, onread } as net.SocketConstructorOpts
+  owner._handle = null
+  // The server counts the connection as open until the socket that it made is destroyed.
+  return new net.Socket(options).on('close', () => accepted.destroy())
 }
 
 /** Plain TCP, with Nagle's delay off and keep-alive on. */
@@ -116,19 +139,14 @@ export const tcpNetwork: Network = {
   connect,
 
   async listen(address, options, accept) {
-    const server = net.createServer(socketOptions, (socket) => {
-      const peer = { host: socket.remoteAddress ?? '', port: socket.remotePort ?? 0 }
+    const server = net.createServer({ ...socketOptions, pauseOnConnect: true }, (accepted) => {
+      const peer = { host: accepted.remoteAddress ?? '', port: accepted.remotePort ?? 0 }
+      const onread = new FrameReceiver((error) => socket.destroy(error))
+      const socket: net.Socket = withOnRead(accepted, onread)
       const link = new TcpLink(socket, peer)
       const listener = accept(link)
-      const assembler = link.assembleFor(listener, options)
+      onread.assembler = link.assembleFor(listener, options)
       link.reportClose(listener)
-      socket.on('data', (chunk) => {
-        try {
-          assembler.push(chunk)
-        } catch (error) {
-          socket.destroy(error as Error)
-        }
-      })
     })
     await once(server.listen(address), 'listening')
     // A failed accept, as when descriptors run out, concerns that one connection.

@@ -9,9 +9,11 @@ import type { LogOwner } from './log-owner.js'
 import { Log } from './log.js'
 import { OpenFiles } from './open-files.js'
 import { Reserve } from './reserve.js'
+import { TailCache } from './tail-cache.js'
 import { Trash } from './trash.js'
 
-const MAX_CONCURRENT_RECOVERIES = 8
+/** Enough that the thread pool never runs dry. Waking its threads costs more than their work. */
+const MAX_CONCURRENT_RECOVERIES = 32
 const MAX_CONCURRENT_RETENTIONS = 2
 const MAX_OPEN_SEGMENTS = 2048
 /** No partition has this name, because it does not end in a number. */
@@ -89,6 +91,7 @@ export class DataDirectory {
       retainers: new TaskLimiter(MAX_CONCURRENT_RETENTIONS),
       cleaners: new TaskLimiter(1),
       checkpointer: new Checkpointer(options.clock, options.checkpointIntervalMs),
+      tailCache: new TailCache(),
     }
     this.#trash = new Trash(this.#context, options.path)
   }

@@ -3,11 +3,10 @@
 import { dirname } from 'node:path'
 import { hasCode, type File, type FileSystem, type OpenOptions } from './file-system.js'
 
-/** Reads `length` bytes, or fewer only where the file ends. */
-export async function readFully(file: File, position: number, length: number): Promise<Buffer> {
-  const buffer = Buffer.allocUnsafe(length)
+/** Fills `buffer`, and returns it or, where the file ends first, the part that was filled. */
+export async function readFully(file: File, position: number, buffer: Buffer): Promise<Buffer> {
   let filled = 0
-  while (filled < length) {
+  while (filled < buffer.length) {
     const read = await file.read(buffer.subarray(filled), position + filled)
     if (read === 0) return buffer.subarray(0, filled)
     filled += read
@@ -82,7 +81,7 @@ export async function renameMakingRoom(
 export async function readFile(fileSystem: FileSystem, path: string): Promise<Buffer | undefined> {
   try {
     return await withFile(fileSystem, path, {}, async (file) =>
-      readFully(file, 0, await file.size()),
+      readFully(file, 0, Buffer.allocUnsafe(await file.size())),
     )
   } catch (error) {
     if (hasCode(error, 'ENOENT')) return undefined

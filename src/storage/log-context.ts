@@ -4,6 +4,7 @@ import type { TaskLimiter } from '../runtime/task-limiter.js'
 import type { Checkpointer } from './checkpointer.js'
 import type { FileSystem } from './file-system.js'
 import type { OpenFiles } from './open-files.js'
+import type { TailCache } from './tail-cache.js'
 
 /** What the logs of one data directory share. */
 export interface LogContext {
@@ -18,6 +19,7 @@ export interface LogContext {
   /** Lets one log be compacted at a time, so that there is one map of keys. */
   readonly cleaners: TaskLimiter
   readonly checkpointer: Checkpointer
+  readonly tailCache: TailCache
   /** If false, bytes count as durable once the operating system has them. */
   readonly syncWrites: boolean
   readonly producerExpirationMs: number

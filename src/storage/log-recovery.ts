@@ -120,7 +120,9 @@ async function readTail(
     if (segment.state === 'sealed') throw segment.damagedAt(segment.size)
     const fields = { path: segment.path, offset: segment.nextOffset }
     logger.warn({ ...fields, cutBytes: fileSize - segment.size }, 'Cutting off a torn write')
+    await segment.cutTail()
+  } else if (fileSize > syncedSize) {
+    // A killed process leaves bytes that can be read and yet were never synced.
+    await segment.sync()
   }
-  // A killed process leaves bytes that can be read and yet were never synced.
-  if (fileSize > syncedSize) await segment.cutTail()
 }

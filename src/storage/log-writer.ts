@@ -1,3 +1,4 @@
+import { hold, release } from '../network/buffer-pool.js'
 import type { RecordBatch } from '../records/batch.js'
 import { Queue } from '../runtime/queue.js'
 import { isShortage } from './errors.js'
@@ -9,9 +10,8 @@ import type { Vacate } from './trash.js'
 
 /** The batches of one write. */
 export interface Group {
-  readonly baseOffset: number
-  readonly nextOffset: number
-  readonly chunks: readonly Buffer[]
+  /** Whoever keeps one beyond `onWritten` must `hold` its bytes. */
+  readonly batches: readonly RecordBatch[]
   readonly byteLength: number
   readonly beginsSegment: boolean
 }
@@ -68,6 +68,7 @@ export class LogWriter {
     batch.baseOffset = baseOffset
     this.appendedOffset = batch.nextOffset
     epochs.note(batch.leaderEpoch, baseOffset)
+    hold(batch.bytes)
     this.#unwritten.push({ batch, producer: producers.append(batch) })
     this.drained ??= this.#writeAll()
     return baseOffset
@@ -106,6 +107,7 @@ export class LogWriter {
       return this.#discard(error)
     }
     this.#host.onWritten(group)
+    for (const { bytes } of group.batches) release(bytes)
   }
 
   /** Writes the queued batches that fit one segment. Those queued meanwhile wait for the next. */
@@ -125,16 +127,16 @@ export class LogWriter {
       chunks.push(bytes)
       byteLength += bytes.length
     }
-    const baseOffset = segment.nextOffset
     const beginsSegment = segment.size === 0
     await segment.write(chunks)
     const nowMs = this.#context.clock.now()
-    for (let left = chunks.length; left > 0; left--) {
+    const batches = chunks.map(() => {
       const { batch, producer } = this.#unwritten.shift()!
       segment.extend(batch, nowMs)
       directory.producers.markDurable(producer)
-    }
-    return { baseOffset, nextOffset: segment.nextOffset, chunks, byteLength, beginsSegment }
+      return batch
+    })
+    return { batches, byteLength, beginsSegment }
   }
 
   async #undoWrite(cause: unknown): Promise<void> {

@@ -16,6 +16,7 @@ import { LogWriter, type Group } from './log-writer.js'
 import { sizeOf } from './retention.js'
 import { NO_TIMESTAMP } from './segment-times.js'
 import type { ReadLimits, ReadResult } from './segment.js'
+import { LogTail } from './tail-cache.js'
 import type { TimedOffset } from './time-search.js'
 import type { Vacate } from './trash.js'
 
@@ -37,10 +38,9 @@ export class Log {
   readonly #directory: LogDirectory
   readonly #writer: LogWriter
   readonly #upkeep: LogUpkeep
+  readonly #tail: LogTail
   #policy = KEEP_EVERYTHING
   #listener: LogListener | undefined
-  /** Kept for one turn, in which the readers that were waiting for it take it from memory. */
-  #justWritten: Group | undefined
   #failure: KafkaError | undefined
   #isShortOfRoom = false
   #isClosed = false
@@ -49,6 +49,7 @@ export class Log {
   private constructor(context: LogContext, directory: LogDirectory, vacate?: Vacate) {
     this.#context = context
     this.#directory = directory
+    this.#tail = new LogTail(context.tailCache)
     this.#upkeep = new LogUpkeep(context, directory, this, (bytes) => this.#noteGrowth(bytes))
     this.#writer = new LogWriter(context, directory, vacate, {
       policy: () => this.#policy,
@@ -168,20 +169,21 @@ export class Log {
   async read(offset: number, limits: ReadLimits): Promise<ReadResult> {
     this.#checkUsable()
     if (offset < this.startOffset) throw this.#outOfRange(offset)
-    const fresh = this.#justWritten
-    if (
-      fresh?.baseOffset === offset &&
-      fresh.nextOffset <= limits.endOffset &&
-      fresh.byteLength <= limits.maxBytes
-    ) {
-      const { chunks, nextOffset } = fresh
-      return { bytes: chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks), nextOffset }
-    }
+    // Compaction may have changed any other segment.
+    const last = this.#directory.segments.at(-1)
+    const isInOpenSegment = last?.state === 'open' && offset >= last.baseOffset
+    const cached = isInOpenSegment ? this.#tail.read(offset, limits) : undefined
+    if (cached !== undefined) return cached
     try {
       return await readBatches(this.#directory, offset, limits)
     } catch (error) {
       throw this.#readFailure(error)
     }
+  }
+
+  /** Says that a reader has reached the end, so that what comes next is worth keeping in memory. */
+  follow(): void {
+    this.#tail.follow()
   }
 
   /** The first durable record from the start offset on whose timestamp is at least `timestamp`. */
@@ -262,8 +264,7 @@ export class Log {
 
   #onWritten(group: Group): void {
     this.#isShortOfRoom = false
-    this.#justWritten = group
-    this.#context.clock.defer(() => (this.#justWritten = undefined))
+    for (const batch of group.batches) this.#tail.add(batch)
     this.#listener?.onDurable(group.byteLength)
     this.#noteGrowth(group.byteLength)
     if (group.beginsSegment) this.#upkeep.reviewSoon()

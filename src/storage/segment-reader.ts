@@ -1,5 +1,6 @@
 // Reads batches from a segment's file without trusting what it holds.
 
+import { borrow, hold, pooledCopy, release } from '../network/buffer-pool.js'
 import { readInt64 } from '../protocol/reader.js'
 import {
   BATCH_HEADER_BYTES,
@@ -13,9 +14,13 @@ import type { BatchStart } from './sparse-index.js'
 
 /** A batch starts with its offset. */
 const OFFSET_BYTES = 8
+const NO_BYTES = Buffer.alloc(0)
 
-/** Steps through the batches of a file, reading a stretch at a time. */
-export class SegmentReader {
+/**
+ * Steps through the batches of a file, reading a stretch at a time. A batch that it gives is valid
+ * until the next read, or until the reader is disposed of.
+ */
+export class SegmentReader implements Disposable {
   /** The offset at which the next batch starts, unless there is a gap. */
   offset: number
   /** Where in the file the next batch starts. */
@@ -23,7 +28,7 @@ export class SegmentReader {
   readonly #file: File
   readonly #endPosition: number
   readonly #gapsEndOffset: number | undefined
-  #buffer: Buffer = Buffer.alloc(0)
+  #buffer: Buffer = NO_BYTES
   #bufferPosition = 0
 
   /** @param gapsEndOffset Where the segment ends, if its offsets may have gaps. */
@@ -42,7 +47,8 @@ export class SegmentReader {
   /** Reads `wantedBytes` from the next batch on, or as many as there are. */
   async readAhead(wantedBytes: number): Promise<void> {
     const byteLength = Math.min(wantedBytes + OFFSET_BYTES, this.#endPosition - this.position)
-    this.#buffer = await readFully(this.#file, this.position, byteLength)
+    this[Symbol.dispose]()
+    this.#buffer = await readFully(this.#file, this.position, borrow(byteLength))
     this.#bufferPosition = this.position
   }
 
@@ -87,7 +93,7 @@ export class SegmentReader {
     return undefined
   }
 
-  /** The bytes from `start` up to the next batch, which must all be from the latest read. */
+  /** The bytes from `start` up to the next batch, all from the latest read, with a hold on them. */
   bytesSince(start: number): Buffer {
     const buffer = this.#buffer
     const bytes = buffer.subarray(
@@ -95,7 +101,14 @@ export class SegmentReader {
       this.position - this.#bufferPosition,
     )
     // A view keeps all that was read alive, and one fetch holds a result for each partition.
-    return 2 * bytes.length < buffer.length ? Buffer.from(bytes) : bytes
+    if (2 * bytes.length < buffer.length) return pooledCopy([bytes])
+    hold(bytes)
+    return bytes
+  }
+
+  [Symbol.dispose](): void {
+    release(this.#buffer)
+    this.#buffer = NO_BYTES
   }
 
   /** The checksum covers neither the offset nor the format. */

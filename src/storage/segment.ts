@@ -41,6 +41,7 @@ export interface ReadLimits {
 
 /** What a read returns. */
 export interface ReadResult {
+  /** They come with a hold, which a caller that reads much should `release`. */
   readonly bytes: Buffer
   /** Where the next read should start. It passes gaps, so it may advance without any bytes. */
   readonly nextOffset: number
@@ -157,7 +158,7 @@ export class Segment {
         this.#lastReadEnd.offset === offset
           ? this.#lastReadEnd
           : (await this.#loadIndex(file)).startForOffset(offset)
-      const reader = this.#readerAt(file, start, this.size)
+      using reader = this.#readerAt(file, start, this.size)
       const isEarlier = (batch: RecordBatch): boolean => batch.nextOffset <= offset
       // If the wanted batch is within `maxBytes`, this one read holds all of it.
       await reader.readAhead(maxBytes + (start.offset === offset ? 0 : INDEX_INTERVAL_BYTES))
@@ -193,7 +194,7 @@ export class Segment {
       const byOffset = index.startForOffset(offset)
       const byTime = index.startForTime(timestamp)
       const start = byOffset.position > byTime.position ? byOffset : byTime
-      const reader = this.#readerAt(file, start, this.size)
+      using reader = this.#readerAt(file, start, this.size)
       const last = await reader.skipWhile(
         2 * INDEX_INTERVAL_BYTES,
         (batch) => batch.nextOffset <= offset || (batch.hasValidChecksum() && visit(batch)),
@@ -248,7 +249,8 @@ export class Segment {
   async #scan(file: File, end: number, onBatch: (batch: RecordBatch) => void): Promise<void> {
     const nowMs = this.#context.clock.now()
     const start = { offset: this.nextOffset, position: this.size }
-    await this.#readerAt(file, start, end).skipWhile(SCAN_BYTES, (batch) => {
+    using reader = this.#readerAt(file, start, end)
+    await reader.skipWhile(SCAN_BYTES, (batch) => {
       if (!batch.hasValidChecksum()) return false
       this.extend(batch, nowMs)
       onBatch(batch)

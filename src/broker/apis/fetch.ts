@@ -2,6 +2,7 @@
 // `maxWaitMs` have passed. From version 7 a client may keep a session (KIP-227), in which requests
 // and responses name only the partitions that have changed.
 
+import { release } from '../../network/buffer-pool.js'
 import type { Request, ResponseInput } from '../../protocol/api.js'
 import { Fetch } from '../../protocol/apis/fetch.js'
 import { ErrorCode } from '../../protocol/errors.js'
@@ -35,6 +36,7 @@ async function collect(
     if (pass.isFinal || missingBytes <= 0 || session.size === 0) return pass
     await poll.wait(missingBytes, request.maxWaitMs, clock, closing)
     if (!poll.hasNews) return pass
+    for (const { answer } of pass.reads.values()) release(answer.records)
   } finally {
     session.endPoll(poll)
   }
@@ -46,7 +48,15 @@ function withoutStorageError(answer: Answer): Answer {
   return { ...answer, errorCode: ErrorCode.NOT_LEADER_OR_FOLLOWER }
 }
 
-function respond(session: FetchSession, pass: Pass, version: number): FetchResponse['responses'] {
+function respond(
+  session: FetchSession,
+  pass: Pass,
+  exchange: Exchange,
+): FetchResponse['responses'] {
+  const { version } = exchange
+  for (const { answer } of pass.reads.values()) {
+    if (answer.records.length > 0) exchange.releaseWhenSent(answer.records)
+  }
   return Array.from(session.report(pass), ([ref, answers]) => {
     const partitions =
       version < FIRST_WITH_STORAGE_ERROR ? answers.map(withoutStorageError) : answers
@@ -74,7 +84,7 @@ async function fullFetch(
       const isFollower = request.replicaId >= 0 || request.replicaState.replicaId >= 0
       sessionId = fetchSessions.add(session, isFollower, exchange.closing)
     }
-    return { sessionId, responses: respond(session, pass, exchange.version) }
+    return { sessionId, responses: respond(session, pass, exchange) }
   } finally {
     if (sessionId === NO_SESSION) session.close()
   }
@@ -105,7 +115,7 @@ async function incrementalFetch(
   const pass = await collect(session, request, services, exchange)
   // A later request has come on another connection, and what is new belongs in its response.
   if (session.epoch !== epoch) return sessionError(ErrorCode.INVALID_FETCH_SESSION_EPOCH)
-  return { sessionId, responses: respond(session, pass, exchange.version) }
+  return { sessionId, responses: respond(session, pass, exchange) }
 }
 
 /** Serves Fetch. */

@@ -31,6 +31,8 @@ export interface Exchange {
   yieldIfBusy(): Promise<void> | undefined
   /** Says that only waiting remains, so that a pipelined request behind this one may start. */
   letNextStart(): void
+  /** Takes over a hold on pooled bytes, and ends it when the response has been sent. */
+  releaseWhenSent(bytes: Uint8Array): void
 }
 
 /** Serves one API. */
@@ -38,7 +40,10 @@ export interface ApiHandler<Of extends Api = Api> {
   readonly api: Of
   /** The lowest version to advertise, if that is below the lowest one served. */
   readonly advertisedMinVersion?: number
-  /** Whether a request may start while earlier ones that called `letNextStart` are unanswered. */
+  /**
+   * Whether a request may start while earlier ones that called `letNextStart` are unanswered. Its
+   * memory is reused afterwards, so what keeps a view of it must `hold` that.
+   */
   readonly isPipelined?: boolean
   /** Gives the response, or undefined for none. A failure closes the connection. */
   handle(

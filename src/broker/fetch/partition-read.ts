@@ -51,6 +51,7 @@ export async function readPartition(
       fetchOffset < highWatermark && hasRoom
         ? await log.read(fetchOffset, { ...room, endOffset: highWatermark })
         : { bytes: NO_RECORDS, nextOffset: fetchOffset }
+    if (nextOffset >= highWatermark) log.follow()
     const answer = {
       partitionIndex: wanted.partition,
       errorCode: ErrorCode.NONE,

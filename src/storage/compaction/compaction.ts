@@ -1,4 +1,5 @@
 import { join } from 'node:path'
+import { release } from '../../network/buffer-pool.js'
 import { wholeBatches, type RecordBatch } from '../../records/batch.js'
 import { KIB } from '../../runtime/byte-size.js'
 import { withFile } from '../file-access.js'
@@ -189,6 +190,7 @@ export class Compaction {
       if (this.#directory.segmentAt(offset) !== segment) throw new Aborted()
       const { bytes, nextOffset } = await segment.read(offset, READ_LIMITS)
       yield wholeBatches(bytes)
+      release(bytes)
       offset = nextOffset
     }
   }
