@@ -3,7 +3,7 @@ import { CLIENT_ROWS } from './client-rows.js'
 import { CONTESTANTS, runContestant } from './contestants.js'
 import { runRounds } from './rounds.js'
 import { startKafka, startSink, withServer } from './servers.js'
-import { createEndlessTopic, createFilledTopic, createTopic, deleteTopic } from './topics.js'
+import { createEndlessTopic, createFilledTopic, createTopic, withTopic } from './topics.js'
 
 const KAFKA_WARM_UP_SHARE = 4
 
@@ -20,12 +20,8 @@ export const OPPOSITES = {
 
 /** A producer gets a topic of its own, which a real broker deletes so that the disk never fills. */
 async function produceOnce(opposite, server, contestant, job) {
-  const topic = await createTopic(server)
-  try {
-    return await runContestant(contestant, server, { ...job, topic })
-  } finally {
-    if (opposite.realBroker) await deleteTopic(server, topic)
-  }
+  const run = (topic) => runContestant(contestant, server, { ...job, topic })
+  return opposite.realBroker ? withTopic(server, {}, run) : run(await createTopic(server))
 }
 
 /** Many small requests get Kafka's code compiled, which would otherwise slow the first entrant. */

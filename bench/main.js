@@ -14,6 +14,7 @@ await installPackages(import.meta.dirname)
 const { BROKER_ROWS, benchmarkBrokers } = await import('./broker-benchmark.js')
 const { OPPOSITES, benchmarkClients } = await import('./client-benchmark.js')
 const { CLIENT_ROWS } = await import('./client-rows.js')
+const { COMMAND_LINE_ROWS, benchmarkCommandLine } = await import('./command-line-benchmark.js')
 const { CONTESTANTS } = await import('./contestants.js')
 
 function listOption(flag, choices) {
@@ -45,8 +46,8 @@ function useScratchDirectory() {
   }
 }
 
-const { seconds, ...choices } = new Command('npm run bench --')
-  .addOption(listOption('--rows', { ...CLIENT_ROWS, ...BROKER_ROWS }))
+const { seconds, logGb, ...choices } = new Command('npm run bench --')
+  .addOption(listOption('--rows', { ...CLIENT_ROWS, ...BROKER_ROWS, ...COMMAND_LINE_ROWS }))
   .addOption(listOption('--clients', CONTESTANTS))
   .addOption(listOption('--against', OPPOSITES))
   .option('--rounds <count>', 'runs behind each median', positive(parseInt), 3)
@@ -56,10 +57,11 @@ const { seconds, ...choices } = new Command('npm run bench --')
     positive(Number),
     1.5,
   )
+  .option('--log-gb <size>', "the size of the broker rows' large log", positive(Number), 5)
   .option('--profile', 'write a .cpuprofile of each of our runs, which slows them')
   .parse()
   .opts()
-const settings = { ...choices, measureMs: Math.round(seconds * 1000) }
+const settings = { ...choices, measureMs: Math.round(seconds * 1000), largeLogBytes: logGb * 1e9 }
 
 await buildNativePeers(settings.clients)
 useScratchDirectory()
@@ -69,3 +71,4 @@ console.log(
 )
 await benchmarkClients(settings)
 await benchmarkBrokers(settings)
+await benchmarkCommandLine(settings)

@@ -10,12 +10,18 @@ export const rate = formatted((perSecond) => `${threeDigits(perSecond / 1000)}k`
 export const micros = formatted((figure) => `${threeDigits(figure)} µs`)
 export const millis = formatted((figure) => `${threeDigits(figure)} ms`)
 export const megabytes = formatted((bytes) => `${Math.round(bytes / 1e6)} MB`)
+export const gigabytes = formatted((bytes) => `${threeDigits(bytes / 1e9)} GB`)
 export const times = formatted((ratio) => `${ratio.toFixed(2)}×`)
 
 /** A ratio, and whether it reaches its target. */
 export function verdict(ratio, target) {
   if (!Number.isFinite(ratio)) return MISSING
   return `${times(ratio)} (target ${target}×, ${ratio >= target ? 'met' : '**missed**'})`
+}
+
+/** A figure, marked if it is not below its limit. */
+export function within(figure, limit, format) {
+  return format(figure) + (figure < limit ? '' : ' (**missed**)')
 }
 
 /** Prints a heading, and a table with a line per item. `columns` maps titles to cells' makers. */

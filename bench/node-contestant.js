@@ -3,6 +3,7 @@
 import { writeFileSync } from 'node:fs'
 import { Session } from 'node:inspector/promises'
 import { measureConsumer } from './consume-load.js'
+import { measureEndToEnd } from './end-to-end-load.js'
 import { measureProducer } from './produce-loads.js'
 import { makeValue } from './workload.js'
 
@@ -17,10 +18,15 @@ async function profiled(file, work) {
   return result
 }
 
+function measurerOf({ load, storedRecords }) {
+  if (load === 'endToEnd') return measureEndToEnd
+  return storedRecords ? measureConsumer : measureProducer
+}
+
 const job = JSON.parse(process.argv[2])
 job.value = makeValue(job.valueBytes)
 const client = await import(`./clients/${job.module}.js`)
-const measure = () => (job.storedRecords ? measureConsumer : measureProducer)(client, job)
+const measure = () => measurerOf(job)(client, job)
 const result = await (job.profileFile ? profiled(job.profileFile, measure) : measure())
 console.log(`result ${JSON.stringify(result)}`)
 process.stdin.on('end', () => process.exit()).resume()

@@ -8,12 +8,17 @@ const USER_TIME_FIELD = 11
 
 const onLinux = process.platform === 'linux'
 
-/** The most memory that the process has had resident. */
-export function peakRssBytes(pid) {
+function statusBytes(pid, field) {
   if (!onLinux) return NaN
-  const [, kibibytes] = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))
-  return kibibytes * 1024
+  const status = readFileSync(`/proc/${pid}/status`, 'utf8')
+  return new RegExp(`${field}:\\s*(\\d+)`).exec(status)[1] * 1024
 }
+
+/** The memory that the process has resident now. */
+export const rssBytes = (pid) => statusBytes(pid, 'VmRSS')
+
+/** The most memory that the process has had resident. */
+export const peakRssBytes = (pid) => statusBytes(pid, 'VmHWM')
 
 /** The processor time of all its threads so far. */
 export function cpuMicros(pid) {

@@ -12,11 +12,12 @@ async function startNodeServer(args) {
   const program = startProgram(process.execPath, args)
   const [, address] = await program.waitForLine(/^listening on (\S+)/)
   program.ignoreOutput()
-  return { address, pid: program.pid, startedAt, close: () => program.stop('SIGTERM') }
+  return { address, pid: program.pid, startedAt, stop: program.stop }
 }
 
-export function startSink() {
-  return startNodeServer([join(import.meta.dirname, 'sink/main.js')])
+export async function startSink() {
+  const sink = await startNodeServer([join(import.meta.dirname, 'sink/main.js')])
+  return { ...sink, close: () => sink.stop('SIGTERM') }
 }
 
 /** Apache Kafka with its defaults, except that a deleted topic frees its disk space at once. */
@@ -24,21 +25,27 @@ export function startKafka(config) {
   return startApacheKafka({ config: { 'log.segment.delete.delay.ms': 0, ...config } })
 }
 
-/** Our broker with its defaults, on disk. With `profileFile`, it writes that on closing. */
-export async function startOdradek({ profileFile } = {}) {
+/**
+ * Our broker with its defaults, on disk. With `profileFile`, it writes that on closing. `stop` leaves
+ * its files, and `startAgain` then replaces the process.
+ */
+export async function startOdradek({ config = {}, profileFile } = {}) {
   const dataDir = await mkdtemp(join(tmpdir(), 'odradek-'))
-  const broker = await startNodeServer([
+  const args = [
     ...(profileFile ? ['--cpu-prof', `--cpu-prof-name=${profileFile}`] : []),
     ...[join(import.meta.dirname, '../dist/cli/main.js'), 'broker'],
     ...['--port', '0', '--data-dir', dataDir],
-  ])
-  return {
-    ...broker,
+    ...Object.entries(config).flatMap(([key, value]) => ['--set', `${key}=${value}`]),
+  ]
+  const broker = {
+    dataDir,
+    startAgain: async () => Object.assign(broker, await startNodeServer(args)),
     async close() {
-      await broker.close()
+      await broker.stop('SIGTERM')
       await rm(dataDir, { recursive: true })
     },
   }
+  return broker.startAgain()
 }
 
 /** Closes the server when `work` is done with it. */

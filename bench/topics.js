@@ -48,6 +48,16 @@ export function deleteTopic(server, topic) {
   return withAdmin(server, (admin) => admin.deleteTopics({ topics: [topic] }))
 }
 
+/** Runs `work` on a topic of its own, and deletes that so that the disk never fills. */
+export async function withTopic(broker, options, work) {
+  const topic = await createTopic(broker, options)
+  try {
+    return await work(topic)
+  } finally {
+    await deleteTopic(broker, topic)
+  }
+}
+
 export async function countRecords(server, topic) {
   const partitions = await withAdmin(server, (admin) => admin.fetchTopicOffsets(topic))
   return partitions.reduce((sum, { high }) => sum + Number(high), 0)
@@ -70,9 +80,9 @@ export async function createEndlessTopic(sink, valueBytes) {
 }
 
 /** A topic to consume from a real broker. */
-export async function createFilledTopic(broker, valueBytes) {
+export async function createFilledTopic(broker, valueBytes, filledBytes = FILLED_BYTES) {
   const topic = await createTopic(broker)
-  const storedRecords = Math.floor(FILLED_BYTES / (KEY_BYTES + valueBytes))
+  const storedRecords = Math.floor(filledBytes / (KEY_BYTES + valueBytes))
   const value = makeValue(valueBytes)
   const producer = new Producer({
     brokers: broker.address,

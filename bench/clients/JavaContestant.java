@@ -24,7 +24,7 @@ public class JavaContestant {
   record Job(
       String load, String address, String topic, String groupId, Map<String, Object> options,
       int partitions, int keyBytes, int distinctKeys, int valueBytes, int outstandingRecords,
-      long storedRecords, long warmUpMs, long measureMs) {}
+      long storedRecords, long warmUpMs, long measureMs, boolean readsOnce) {}
 
   private static final int RECORDS_PER_CLOCK_READ = 1000;
 
@@ -125,7 +125,7 @@ public class JavaContestant {
     result.put("p99Ms", latenciesMs.get(latenciesMs.size() * 99 / 100));
   }
 
-  /** Reads the topic again and again, because the JVM's long warm-up alone can use it up. */
+  /** Unless told otherwise, reads the topic again and again, because the JVM's long warm-up alone can use it up. */
   private void measureConsumer() throws Exception {
     var bytes = new ByteArrayDeserializer();
     config.put("group.id", job.groupId);
@@ -135,7 +135,7 @@ public class JavaContestant {
     warmUpAndMeasure(
         deadline -> {
           do consumeFromStart(consumer, deadline);
-          while (System.nanoTime() < deadline);
+          while (!job.readsOnce && System.nanoTime() < deadline);
         });
   }
 

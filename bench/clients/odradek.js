@@ -7,7 +7,7 @@ export async function openProducer({ address, topic, value, options }) {
   return {
     send: (key) => producer.send({ topic, key, value }),
     sendMany: (keys) => producer.sendMany(keys.map((key) => ({ topic, key, value }))),
-    enqueue: (key) => producer.enqueue({ topic, key, value }),
+    enqueue: (key, bytes = value) => producer.enqueue({ topic, key, value: bytes }),
     ready: () => producer.ready(),
     flush: () => producer.flush(),
   }
