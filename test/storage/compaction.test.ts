@@ -250,6 +250,13 @@ describe('the files', () => {
     expect(segmentNames(disk)).toEqual(['0.log'])
   })
 
+  test('are compacted again once the damaged records have been deleted', async () => {
+    const { disk, log, after } = await stage(['a=0', 'b=0', 'b=1'])
+    disk.alter(`${LOG_PATH}/00000000000000000000.log`, flipByte(65))
+    await log.deleteBefore(1)
+    expect(await after(10)).toBe('2:b=1')
+  })
+
   test('serve a read that began before they were replaced', async () => {
     const { disk, clock, log } = await stage(['a=0', 'a=1'])
     const reads = disk.hold('read', /0\.log$/)
@@ -288,17 +295,21 @@ describe('the files', () => {
   })
 })
 
-test('gives the event loop turns within one batch, on a file system that never waits', async () => {
+test.each([
+  ['many small records', Array(3200).fill('a=0'), 300],
+  ['a few long keys', Array(30).fill(`${'a'.repeat(100_000)}=0`), 40],
+])('gives the event loop turns within one batch of %s', async (_, records, minTurns) => {
+  // It never waits, so every turn is the compaction's own doing.
   const fileSystem = new MemoryFileSystem()
   let [ticks, turns, nowMs] = [0, 0, 1000]
   const defer = (callback) => (turns++, void setImmediate(callback))
   const clock = { ...manualClock(), now: () => nowMs, monotonic: () => ticks++, defer }
   const { log, write } = await openLog({ mount: () => fileSystem }, { clock, policy: POLICY })
-  await write(keyed(Array(3200).fill('a=0').join(' ')))
+  await write(keyed(records.join(' ')))
   nowMs += 10
   await log.tidy()
-  expect(await contentOf(log)).toBe('3199:a=0')
-  expect(turns).toBeGreaterThan(300)
+  expect(await contentOf(log)).toBe(`${records.length - 1}:${records[0]}`)
+  expect(turns).toBeGreaterThan(minTurns)
 })
 
 test('agrees with a model through writes, deletions and crashes that overlap it', async () => {

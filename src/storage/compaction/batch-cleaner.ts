@@ -55,7 +55,7 @@ export async function mapKeys(
   for (const cursor = new RecordCursor(batch, await recordsOf(batch)); cursor.next();) {
     const { offset, hasKey } = cursor
     if (hasKey && offset >= fromOffset && !keys.put(cursor.key()!, offset)) return offset
-    if (pacer.isDueAfterRecord()) await pacer.pause()
+    if (pacer.isDueAfterRecord(cursor.byteLength)) await pacer.pause()
   }
   return undefined
 }
@@ -80,7 +80,7 @@ export async function cleanBatch(
   const cursor = new RecordCursor(batch, records)
   for (let index = 0; cursor.next(); index++) {
     if (survivors.flags[index] === 1) rewriter.add(cursor)
-    if (pacer.isDueAfterRecord()) await pacer.pause()
+    if (pacer.isDueAfterRecord(cursor.byteLength)) await pacer.pause()
   }
   return rewriter.finish()
 }
@@ -108,7 +108,7 @@ async function select(
       survivors.maxTimestamp = Math.max(survivors.maxTimestamp, cursor.timestamp)
       survivors.hasTombstone ||= !cursor.hasValue
     }
-    if (pacer.isDueAfterRecord()) await pacer.pause()
+    if (pacer.isDueAfterRecord(cursor.byteLength)) await pacer.pause()
   }
   return survivors
 }

@@ -112,7 +112,7 @@ export class Compaction {
 
   /** The offset of the first batch that cleaning changes. Without one, nothing need be written. */
   async #firstChange(segment: Segment, rules: CleaningRules): Promise<number | undefined> {
-    for await (const batches of this.#read(segment)) {
+    for await (const batches of this.#read(segment, rules.startOffset)) {
       for (const batch of batches) {
         if (batch.baseOffset >= rules.mappedOffset) return undefined
         if ((await cleanBatch(batch, rules, this.#pacer)) !== batch) return batch.baseOffset
@@ -160,7 +160,7 @@ export class Compaction {
   }
 
   async #copy(source: Segment, draft: Draft, from: number, rules: CleaningRules): Promise<void> {
-    for await (const batches of this.#read(source)) {
+    for await (const batches of this.#read(source, rules.startOffset)) {
       for (const batch of batches) {
         const kept = batch.baseOffset < from ? batch : await cleanBatch(batch, rules, this.#pacer)
         if (kept !== undefined) await draft.add(kept)
@@ -184,7 +184,8 @@ export class Compaction {
     return this.#directory.segments.filter(({ baseOffset }) => baseOffset < offset)
   }
 
-  async *#read(segment: Segment, fromOffset = 0): AsyncGenerator<RecordBatch[]> {
+  /** Never from below the log's start: deleting records is how one gets past damage. */
+  async *#read(segment: Segment, fromOffset: number): AsyncGenerator<RecordBatch[]> {
     for (let offset = Math.max(fromOffset, segment.baseOffset); offset < segment.nextOffset;) {
       this.#pacer.checkWanted()
       if (this.#directory.segmentAt(offset) !== segment) throw new Aborted()

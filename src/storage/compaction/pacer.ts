@@ -1,8 +1,11 @@
+import { MIB } from '../../runtime/byte-size.js'
 import type { Clock } from '../../runtime/clock.js'
 
 const SLICE_MS = 1
 /** Reading the clock for each record would show in a profile. */
 const RECORDS_PER_CHECK = 32
+/** In a batch of this size, so many records can take far longer than a slice. */
+const LARGE_BATCH_BYTES = 2 * MIB
 
 /** Thrown through a compaction that is no longer wanted, or whose segments have been deleted. */
 export class Aborted extends Error {}
@@ -25,9 +28,9 @@ export class Pacer {
     return this.#clock.monotonic() >= this.#sliceEnd
   }
 
-  /** The same, cheap enough to ask after every record. */
-  isDueAfterRecord(): boolean {
-    if (++this.#records < RECORDS_PER_CHECK) return false
+  /** The same, cheap enough to ask after every record of a batch that holds `batchBytes`. */
+  isDueAfterRecord(batchBytes: number): boolean {
+    if (++this.#records < RECORDS_PER_CHECK && batchBytes < LARGE_BATCH_BYTES) return false
     this.#records = 0
     return this.isDue()
   }
