@@ -138,7 +138,8 @@ export function optionsFrom<Kind extends keyof OptionsByKind>(
       if (option !== undefined && read !== undefined) options[option] = read(value)
       else if (key !== 'security.protocol') unused.push(key)
     } catch (cause) {
-      throw new Error(`The client property ${key} must be ${(cause as Error).message}.`, { cause })
+      const expected = `${(cause as Error).message}${/^["']/.test(value) ? ', without quotes' : ''}`
+      throw new Error(`The client property ${key} must be ${expected}.`, { cause })
     }
   }
   const ignored = unused.filter((key) => SHAPE_OF_A_KEY.test(key))
