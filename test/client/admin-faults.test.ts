@@ -48,6 +48,23 @@ describe('routing', () => {
     expect(cluster.counts('FindCoordinator').toSorted()).toEqual([0, 0, 1])
   })
 
+  test('the settings of very many topics are asked for in parts', async () => {
+    const proxy = await (await ownBroker()).proxied()
+    proxy.on.DescribeConfigs = ({ request }) => ({
+      results: request.resources.map((each) => ({
+        ...each,
+        errorCode: ErrorCode.NONE,
+        errorMessage: null,
+        configs: [],
+      })),
+    })
+    const topics = numbers(2001)
+    const described = await proxy.clients.admin().describeTopicConfigs({ topics })
+    expect([...described.keys()]).toEqual(topics)
+    const sizes = proxy.seen('DescribeConfigs').map(({ request }) => request.resources.length)
+    expect(sizes).toEqual([1000, 1000, 1])
+  })
+
   test('old brokers, which take one group a request, give the same descriptions', async () => {
     const cluster = await staged({ maxVersions: KAFKA_2_1 })
     const groups = await cluster.admin().describeGroups()

@@ -121,6 +121,23 @@ export function adminSuite(connect) {
       expect(await direct.listTopics()).not.toContain(name)
     })
 
+    test.for([
+      [{ partitions: 3 }, 'TOPIC_ALREADY_EXISTS'],
+      [{ config: { 'cleanup.policy': 'compact' } }, 'TOPIC_ALREADY_EXISTS'],
+      [{ config: { 'retention.ms': 5000 } }, 'created'],
+    ])('a creation with %j that is lost while another is made gives %s', async ([asked, code]) => {
+      const { clients, admin, topic } = await staged()
+      const proxy = await clients.proxied()
+      const plain = { name: `${topic}-raced`, partitions: 1, replicationFactor: 1 }
+      const rival = { ...plain, config: { 'retention.ms': 5000 } }
+      proxy.on.CreateTopics = inTurn(({ cut }) => admin.createTopic(rival).then(cut))
+      const outcome = await proxy.clients
+        .admin()
+        .createTopic({ ...plain, ...asked })
+        .catch((error) => error.code)
+      expect(outcome ?? 'created').toBe(code)
+    })
+
     test('a deletion whose answer was lost spares a topic that took the name', async () => {
       const { clients, admin, topic: name, isOld } = await staged()
       const proxy = await clients.proxied()

@@ -78,6 +78,19 @@ export async function alterConfig(parts: AdminParts, options: AlterConfigOptions
   )
 }
 
+/** Whether one broker shows `set` among a topic's own settings. */
+export async function topicHasSettings(
+  operation: Operation,
+  exchange: Exchange,
+  topic: string,
+  set: ConfigValues,
+): Promise<boolean> {
+  const resource = resourceOf('createTopic', { topic })
+  const changes = changesOf({ set })
+  if (changes.size === 0) return true
+  return isApplied({ resource, changes }, await readConfig(operation, exchange, resource))
+}
+
 function changesOf({ set, remove }: ConfigChanges): Values {
   if (set === undefined && remove === undefined) {
     throw new ConfigError("alterConfig needs the option 'set' or 'remove'.")
@@ -142,7 +155,7 @@ function overridesIn(configs: readonly DescribedConfig[], { ownSource }: Resourc
 }
 
 function isApplied(
-  { resource, changes }: Alteration,
+  { resource, changes }: Pick<Alteration, 'resource' | 'changes'>,
   configs: readonly DescribedConfig[],
 ): boolean {
   const overrides = overridesIn(configs, resource)

@@ -17,7 +17,14 @@ import {
 } from '../../runtime/options.js'
 import { topicName } from '../consumer/options.js'
 import type { Abortable } from '../waiters.js'
-import { anyBroker, dispatch, dispatchOne, soleAnswer, type Route } from './dispatch.js'
+import {
+  anyBroker,
+  dispatch,
+  dispatchOne,
+  soleAnswer,
+  type Outcomes,
+  type Route,
+} from './dispatch.js'
 import type { Exchange } from './exchange.js'
 import { Operation, type AdminParts } from './operation.js'
 import { abortableRules } from './option-rules.js'
@@ -80,6 +87,9 @@ const manyRules: Rules<DescribeTopicConfigsOptions> = {
   ...abortableRules,
   topics: required(arrayOf(topicName)),
 }
+
+/** Each topic has dozens of settings, and a broker may refuse a request about too many. */
+const TOPICS_PER_REQUEST = 1000
 
 const SOURCES = new Map<number, ConfigSource>([
   [SourceCode.topic, 'topic'],
@@ -182,17 +192,21 @@ export async function describeTopicConfigs(
     signal,
     (operation) =>
       dispatch<string, ConfigEntry[]>(operation, anyBroker, topics, async (exchange, names) => {
-        const { results } = await exchange.request(DescribeConfigs, {
-          resources: names.map((resourceName) => ({
-            resourceType: ResourceType.topic,
-            resourceName,
-            configurationKeys: null,
-          })),
-        })
-        return results.map((answer) => [
-          answer.resourceName,
-          resourceError(operation, answer) ?? entriesOf(answer.configs),
-        ])
+        const outcomes: Outcomes<string, ConfigEntry[]> = []
+        for (let start = 0; start < names.length; start += TOPICS_PER_REQUEST) {
+          const { results } = await exchange.request(DescribeConfigs, {
+            resources: names.slice(start, start + TOPICS_PER_REQUEST).map((resourceName) => ({
+              resourceType: ResourceType.topic,
+              resourceName,
+              configurationKeys: null,
+            })),
+          })
+          for (const answer of results) {
+            const outcome = resourceError(operation, answer) ?? entriesOf(answer.configs)
+            outcomes.push([answer.resourceName, outcome])
+          }
+        }
+        return outcomes
       }),
   )
   return new Map(topics.map((topic) => [topic, found.get(topic)!]))

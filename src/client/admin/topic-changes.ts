@@ -15,6 +15,7 @@ import {
 } from '../../runtime/options.js'
 import { topicName } from '../consumer/options.js'
 import type { Abortable } from '../waiters.js'
+import { topicHasSettings } from './config-changes.js'
 import { dispatchOne, soleAnswer } from './dispatch.js'
 import type { Exchange } from './exchange.js'
 import { Operation, type AdminParts } from './operation.js'
@@ -122,17 +123,26 @@ async function tryCreate(
   const { errorCode, errorMessage, topicId } = soleAnswer(operation, topics)
   if (errorCode === ErrorCode.TOPIC_ALREADY_EXISTS) {
     // With ZooKeeper, a deleted topic keeps its name for a while after it is last listed.
-    if (isAbsent(await Snapshot.takeAt(exchange, [name]), name)) {
+    const snapshot = await Snapshot.takeAt(exchange, [name])
+    if (isAbsent(snapshot, name)) {
       operation.check(
         ErrorCode.LEADER_NOT_AVAILABLE,
         'one of that name is being deleted or created',
       )
     }
-    // An attempt whose answer was lost may have been the one that created it.
-    if (topic.ifNotExists || (exchange.isInDoubt && !existed)) return ZERO_UUID
+    if (topic.ifNotExists) return ZERO_UUID
+    // An attempt whose answer was lost may have created it, but so may a producer's first send.
+    const mayBeOurs = exchange.isInDoubt && !existed && hasLayout(snapshot.topic(name), topic)
+    if (mayBeOurs && (await topicHasSettings(operation, exchange, name, config))) return ZERO_UUID
   }
   operation.check(errorCode, errorMessage)
   return topicId
+}
+
+function hasLayout({ partitions }: TopicDescription, asked: NewTopic): boolean {
+  const count = partitions.length
+  const replicas = partitions[0]?.replicas.length
+  return count === (asked.partitions ?? count) && replicas === (asked.replicationFactor ?? replicas)
 }
 
 /** See `Admin.createPartitions`. */
