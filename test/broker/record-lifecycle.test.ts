@@ -34,6 +34,25 @@ function bytesUnder(disk, pattern) {
 }
 
 describe('DeleteRecords', () => {
+  test('of many partitions lets other work run in between', async () => {
+    let now = 0
+    let turns = 0
+    const defer = (callback) => systemClock.defer(() => (turns++, callback()))
+    // Every look at this clock finds that a time slice is over.
+    const clock = { ...systemClock, monotonic: () => (now += 10), defer }
+    const { client } = await startWithTopic({ clock })
+    await client.createTopic('wide', { numPartitions: 100 })
+    const partitions = Array.from({ length: 100 }, (_, partitionIndex) => ({
+      partitionIndex,
+      offset: 0,
+    }))
+    turns = 0
+    const request = { topics: [{ name: 'wide', partitions }], timeoutMs: 30_000 }
+    const { topics } = await client.request(DeleteRecords, 2, request)
+    expect(topics[0].partitions.map((each) => named(each).error)).toEqual(Array(100).fill('NONE'))
+    expect(turns).toBeGreaterThan(20)
+  })
+
   test.each(versionsOf(DeleteRecords))('moves the start for good in v%i', async (version) => {
     const { client, disk } = await startWithTopic()
     for (const value of 'abc') await client.produce(batchOf([value]))
@@ -134,6 +153,37 @@ describe('the internal topics', () => {
     await expect.poll(() => bytesUnder(disk, /^__consumer_offsets/)).toBeLessThan(8000)
     disk.cutPower()
     expect(await (await startWithGroups({ disk })).client.committed()).toBe(299)
+  })
+
+  test.for([
+    ['log.message.timestamp.before.max.ms', 1],
+    ['log.message.timestamp.after.max.ms', -1],
+  ])('take commits whatever %s is', async ([key, stepMs]) => {
+    let now = Date.now()
+    const clock = { ...systemClock, now: () => (now += stepMs) }
+    const { client } = await startWithGroups({ clock, config: { [key]: 0 } })
+    expect(await client.commit(OUTSIDER, 1)).toBe('NONE')
+  })
+
+  test('are not loaded over and over on a full disk because offsets have expired', async () => {
+    const clock = driftingClock()
+    const config = { 'offsets.retention.minutes': 60 }
+    const { broker, client: first, disk } = await startWithGroups({ clock, config })
+    await first.createTopic('unread')
+    const member = await first.settle()
+    await first.commit(member, 1)
+    await first.commit(member, 2, { name: 'unread' })
+    await broker.close()
+    const { client } = await startWithGroups({ clock, config, disk })
+    disk.freeBytes = 0
+    clock.aheadMs = 2 * HOUR_MS
+    expect(await client.commit(member, 3)).toBe('NOT_COORDINATOR')
+    const answers = new Set()
+    for (let round = 0; round < 100; round++) {
+      answers.add(await client.heartbeat(member)).add(await client.committed())
+    }
+    disk.freeBytes = Infinity
+    expect(answers).toEqual(new Set(['NONE', 1]))
   })
 
   test('keep offsets for offsets.retention.minutes after the last member', async () => {

@@ -27,11 +27,13 @@ async function deleteBefore(target: Partition, offset: number, outcome: Outcome)
 export const deleteRecordsHandler: ApiHandler<typeof DeleteRecords> = {
   api: DeleteRecords,
 
-  async handle(request, { replicas, clock }) {
+  async handle(request, { replicas, clock }, exchange) {
     const deletions = new Map<Partition, Promise<void>>()
-    const topics = request.topics.map(({ name, partitions }) => ({
-      name,
-      partitions: partitions.map(({ partitionIndex, offset }) => {
+    const topics = []
+    for (const { name, partitions: asked } of request.topics) {
+      const partitions: Outcome[] = []
+      for (const { partitionIndex, offset } of asked) {
+        await exchange.yieldIfBusy()
         const outcome: Outcome = {
           partitionIndex,
           errorCode: ErrorCode.REQUEST_TIMED_OUT,
@@ -43,9 +45,10 @@ export const deleteRecordsHandler: ApiHandler<typeof DeleteRecords> = {
         if (typeof target === 'number') outcome.errorCode = target
         else if (deletions.has(target)) outcome.errorCode = ErrorCode.INVALID_REQUEST
         else deletions.set(target, deleteBefore(target, offset, outcome))
-        return outcome
-      }),
-    }))
+        partitions.push(outcome)
+      }
+      topics.push({ name, partitions })
+    }
     await waitAtMost(clock, request.timeoutMs, Promise.all(deletions.values()))
     return { topics }
   },

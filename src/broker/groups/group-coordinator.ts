@@ -3,6 +3,7 @@ import type { NewTopic } from '../../controller/topic-planning.js'
 import { MIB } from '../../runtime/byte-size.js'
 import { CoordinatorRuntime, type RuntimeOptions } from '../coordinator/coordinator-runtime.js'
 import type { BrokerSettings } from '../settings.js'
+import { toText, UNLIMITED } from '../settings/setting.js'
 import { GroupShard } from './group-shard.js'
 import { MAX_GROUP_BYTES, type GroupContext } from './group.js'
 
@@ -19,10 +20,12 @@ function offsetsTopic(settings: BrokerSettings): NewTopic {
       partitions: settings['offsets.topic.num.partitions'],
       replicationFactor: settings['offsets.topic.replication.factor'],
     },
-    // Whatever the broker's defaults are: nothing may age out, and the largest group must fit.
+    // Whatever the broker's defaults are: nothing may age out, and no record may be refused.
     config: {
       'cleanup.policy': 'compact',
       'message.timestamp.type': 'CreateTime',
+      'message.timestamp.before.max.ms': toText(UNLIMITED),
+      'message.timestamp.after.max.ms': toText(UNLIMITED),
       'min.compaction.lag.ms': '0',
       'max.message.bytes': String(2 * MAX_GROUP_BYTES + MIB),
       'segment.bytes': String(settings['offsets.topic.segment.bytes']),

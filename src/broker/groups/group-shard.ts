@@ -61,8 +61,8 @@ export class GroupShard implements Shard {
       this.#keep(this.#newSlot(new Group(groupId, this.context, generation), offsets))
     }
     this.#replayed.clear()
-    this.onTopicsDeleted()
-    this.#scheduleSweep()
+    // Not at once: on a full disk its write would fail, and have the shard loaded over and over.
+    if (this.#slots.size > 0 || this.#expiresOffsets) this.#scheduleSweep()
   }
 
   onTopicsDeleted(): void {
@@ -135,13 +135,16 @@ export class GroupShard implements Shard {
       }
       this.#keep(slot)
     }
-    this.#scheduleSweep()
+    if (this.#expiresOffsets) this.#scheduleSweep()
     return { response: undefined, records }
+  }
+
+  get #expiresOffsets(): boolean {
+    return this.context.settings['offsets.retention.minutes'] >= 0
   }
 
   #scheduleSweep(): void {
     const { clock, settings } = this.context
-    if (settings['offsets.retention.minutes'] < 0) return
     this.#sweepAlarm.ringBy(clock.monotonic() + settings['offsets.retention.check.interval.ms'])
   }
 
