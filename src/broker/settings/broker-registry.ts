@@ -34,7 +34,11 @@ export const nodeSettings = {
     "Whether asking for an unknown topic's metadata creates it.",
   ),
   'delete.topic.enable': flag(true, 'Whether topics may be deleted.'),
-  'num.partitions': int(1, { min: 1 }, 'The partitions of a topic that is made without a count.'),
+  'num.partitions': int(
+    1,
+    { min: 1, max: 10_000 },
+    'The partitions of a topic that is made without a count.',
+  ),
   'default.replication.factor': oneReplica,
   'log.sync.enable': flag(
     true,
@@ -68,8 +72,8 @@ export const nodeSettings = {
   ),
   'queued.max.request.bytes': long(
     32 * MIB,
-    { min: 1 },
-    'The bytes of Produce requests that may wait for the disk, over all connections.',
+    { min: -1 },
+    'The bytes of Produce requests that may wait for the disk, in all. Below 1 is the default.',
   ),
   'fetch.max.bytes': int(
     16 * MIB,

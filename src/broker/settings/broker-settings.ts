@@ -49,7 +49,10 @@ export function resolveBrokerSettings(config: BrokerConfig): BrokerSettings {
     if (raw === undefined) continue
     const setting = brokerRegistry.get(key)
     if (setting !== undefined) {
-      values.set(key, valueOf(key, setting, raw))
+      const value = valueOf(key, setting, raw)
+      // That is Kafka's default and means no limit, but here every queue has one.
+      if (key === 'queued.max.request.bytes' && Number(value) < 1) continue
+      values.set(key, value)
       given[key] = canonicalText(setting, raw)
     } else if (isForeign(key)) checkForeign(key, raw)
     else throw unknownSetting(key)
@@ -61,6 +64,12 @@ export function resolveBrokerSettings(config: BrokerConfig): BrokerSettings {
   const settings = { ...(Object.fromEntries(resolved) as Values), given }
   if (settings['offsets.retention.minutes'] === 0) {
     throw new ConfigError("The setting 'offsets.retention.minutes' must be -1 or at least 1.")
+  }
+  if (settings['group.min.session.timeout.ms'] > settings['group.max.session.timeout.ms']) {
+    throw new ConfigError(
+      "The setting 'group.min.session.timeout.ms' is above 'group.max.session.timeout.ms', so no " +
+        'member could join a group.',
+    )
   }
   checkTopicDefaults(settings)
   return settings
