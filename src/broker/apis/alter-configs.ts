@@ -1,7 +1,7 @@
 // AlterConfigs 0 to 2 and IncrementalAlterConfigs 0 and 1. Each resource changes wholly or not at
 // all, and the answer comes once the change is durable and in force.
 
-import type { ConfigUpdate } from '../../controller/config-planning.js'
+import type { ConfigOutcome, ConfigUpdate } from '../../controller/config-planning.js'
 import type { ResponseInput } from '../../protocol/api.js'
 import {
   AlterConfigs,
@@ -10,8 +10,9 @@ import {
 } from '../../protocol/apis/alter-configs.js'
 import { ErrorCode, KafkaError } from '../../protocol/errors.js'
 import { alteredConfig, type Alteration } from '../settings/alteration.js'
-import { excessOf, findResource, outcomeOf, type NamedResource } from '../settings/resources.js'
-import { expectKafkaError, type ApiHandler, type Exchange, type Services } from './handler.js'
+import { findResource, outcomeOf, type NamedResource } from '../settings/resources.js'
+import { askController, type Errand } from './controller-requests.js'
+import type { ApiHandler, Exchange, Services } from './handler.js'
 
 /** An attempt is lost only to another change of the same resource, which has then been made. */
 const MAX_ATTEMPTS = 100
@@ -24,16 +25,8 @@ function planUpdate(asked: Asked, { replicas: { image }, settings }: Services): 
   return { resource, previous: resource.config, config }
 }
 
-function withoutRepeats(resources: readonly Asked[], errors: Map<Asked, KafkaError>): Asked[] {
-  const repeated = new KafkaError(ErrorCode.INVALID_REQUEST, 'The request names this twice.')
-  const first = new Map<string, Asked>()
-  for (const asked of resources) {
-    const key = `${asked.resourceType}:${asked.resourceName}`
-    const earlier = first.get(key)
-    if (earlier === undefined) first.set(key, asked)
-    else errors.set(earlier, repeated).set(asked, repeated)
-  }
-  return resources.filter((asked) => !errors.has(asked))
+function keyOf({ resourceType, resourceName }: NamedResource): string {
+  return `${resourceType}:${resourceName}`
 }
 
 async function alter(
@@ -42,36 +35,26 @@ async function alter(
   services: Services,
   exchange: Exchange,
 ): Promise<ResponseInput<typeof AlterConfigs>> {
-  const excess = excessOf(resources)
-  if (excess !== undefined) return { responses: resources.map((each) => outcomeOf(each, excess)) }
-  const errors = new Map<Asked, KafkaError>()
-  let pending = withoutRepeats(resources, errors)
+  const errand: Errand<Asked, ConfigUpdate, ConfigOutcome> = {
+    keyOf,
+    prepare: (asked) => planUpdate(asked, services),
+    send: async (updates) =>
+      validateOnly ? updates.map(() => 'applied') : services.controller.replaceConfigs(updates),
+  }
+  const errors = new Map<string, KafkaError>()
+  let pending = resources
   for (let attempt = 0; attempt < MAX_ATTEMPTS && pending.length > 0; attempt++) {
-    const updates = new Map<Asked, ConfigUpdate>()
-    for (const asked of pending) {
-      await exchange.yieldIfBusy()
-      try {
-        const update = planUpdate(asked, services)
-        if (!validateOnly) updates.set(asked, update)
-      } catch (error) {
-        errors.set(asked, expectKafkaError(error))
-      }
+    const outcomes = await askController(pending, exchange, errand)
+    for (const [asked, outcome] of outcomes) {
+      if (outcome instanceof KafkaError) errors.set(keyOf(asked), outcome)
     }
-    const outcomes = await services.controller
-      .replaceConfigs([...updates.values()])
-      .catch((error: unknown) => Array.from(updates, () => expectKafkaError(error)))
-    pending = []
-    for (const [index, asked] of [...updates.keys()].entries()) {
-      const outcome = outcomes[index]
-      if (outcome === 'stale') pending.push(asked)
-      else if (outcome instanceof KafkaError) errors.set(asked, outcome)
-    }
+    pending = outcomes.flatMap(([asked, outcome]) => (outcome === 'stale' ? [asked] : []))
   }
   for (const asked of pending) {
     const message = 'Other clients kept changing these settings. Nothing was changed.'
-    errors.set(asked, new KafkaError(ErrorCode.REQUEST_TIMED_OUT, message))
+    errors.set(keyOf(asked), new KafkaError(ErrorCode.REQUEST_TIMED_OUT, message))
   }
-  return { responses: resources.map((asked) => outcomeOf(asked, errors.get(asked))) }
+  return { responses: resources.map((asked) => outcomeOf(asked, errors.get(keyOf(asked)))) }
 }
 
 /** Serves AlterConfigs. */
