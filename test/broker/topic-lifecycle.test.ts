@@ -142,6 +142,8 @@ describe('DeleteTopics', () => {
     disk.freeBytes = 0
     const write = async () => (await client.produce(batchOf(['a']), { topic: 'kept' })).error
     expect(await write()).toBe('KAFKA_STORAGE_ERROR')
+    // The reserve is not for what would only use more room.
+    expect((await client.createTopic('more')).error).toBe('KAFKA_STORAGE_ERROR')
     expect(await deleteOrders(client)).toBe('NONE')
     expect(await write()).toBe('NONE')
   })
