@@ -38,6 +38,12 @@ function encodeCommit(
   return batch
 }
 
+/** Whether a change could end a full disk. Any other must leave the reserve to those that can. */
+function mayFreeRoom(change: MetadataChange, version: number): boolean {
+  if (change.type === 'topic') return change.topic.createdInVersion <= version
+  return change.type !== 'producerIds'
+}
+
 /**
  * The metadata store of a cluster of one. A commit is one record in an ordinary log, so it is as
  * atomic and as durable as users' records. Epochs need not outlive the process, because the data
@@ -125,11 +131,13 @@ export class LocalMetadataStore implements MetadataStore {
         return undefined
       }
     }
+    const mayUseReserve = changes.some((change) => mayFreeRoom(change, this.#log.durableOffset))
     let error: KafkaError | undefined
     do error = this.#log.failure ?? (await this.#write(encodeCommit(null, changes, now), false))
     while (
       error !== undefined &&
       this.#log.failure === undefined &&
+      mayUseReserve &&
       (await this.#reserve?.release())
     )
     void this.#reserve?.fill()

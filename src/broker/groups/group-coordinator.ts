@@ -4,6 +4,7 @@ import { MIB } from '../../runtime/byte-size.js'
 import { CoordinatorRuntime, type RuntimeOptions } from '../coordinator/coordinator-runtime.js'
 import type { BrokerSettings } from '../settings.js'
 import { toText, UNLIMITED } from '../settings/setting.js'
+import { DAY_MS } from '../settings/durations.js'
 import { GroupShard } from './group-shard.js'
 import { MAX_GROUP_BYTES, type GroupContext } from './group.js'
 
@@ -27,6 +28,8 @@ function offsetsTopic(settings: BrokerSettings): NewTopic {
       'message.timestamp.before.max.ms': toText(UNLIMITED),
       'message.timestamp.after.max.ms': toText(UNLIMITED),
       'min.compaction.lag.ms': '0',
+      // A load that outlasts a tombstone would bring back what that deleted.
+      'delete.retention.ms': String(DAY_MS),
       'max.message.bytes': String(2 * MAX_GROUP_BYTES + MIB),
       'segment.bytes': String(settings['offsets.topic.segment.bytes']),
     },
