@@ -99,11 +99,11 @@ test.each(versionsOf(LeaveGroup))('LeaveGroup %i takes a member out once', async
 
 describe('committed offsets', () => {
   test.each(versionsOf(OffsetCommit))('OffsetCommit %i stores metadata too', async (version) => {
-    const { client } = await startWithGroups()
-    expect(await client.commit({ memberId: 'gone', generationId: 1 }, 1, { version })).toBe(
-      version >= 9 ? 'GROUP_ID_NOT_FOUND' : 'ILLEGAL_GENERATION',
-    )
-    const options = { version, committedMetadata: 'état', committedLeaderEpoch: 3 }
+    const { client, topicId } = await startWithGroups()
+    expect(
+      await client.commit({ memberId: 'gone', generationId: 1 }, 1, { version, topicId }),
+    ).toBe(version >= 9 ? 'GROUP_ID_NOT_FOUND' : 'ILLEGAL_GENERATION')
+    const options = { version, topicId, committedMetadata: 'état', committedLeaderEpoch: 3 }
     expect(await client.commit(await client.settle(), 2 ** 40, options)).toBe('NONE')
     expect((await client.fetchOffsets(null)).topics[0].partitions).toMatchObject([
       { committedOffset: 2 ** 40, metadata: 'état', committedLeaderEpoch: version >= 6 ? 3 : -1 },

@@ -44,11 +44,15 @@ export function syncBody(member, shares = {}) {
 export const OUTSIDER = { memberId: '', generationId: -1 }
 
 /** A commit of one offset, in `orders[0]` unless `rest` says otherwise. */
-export function commitBody(member, committedOffset, { name = 'orders', ...rest } = {}) {
+export function commitBody(
+  member,
+  committedOffset,
+  { name = 'orders', topicId = undefined, ...rest } = {},
+) {
   const defaults = { partitionIndex: 0, committedLeaderEpoch: -1, committedMetadata: null }
   return {
     ...claimOf(member),
     generationIdOrMemberEpoch: member.generationId,
-    topics: [{ name, partitions: [{ ...defaults, committedOffset, ...rest }] }],
+    topics: [{ name, topicId, partitions: [{ ...defaults, committedOffset, ...rest }] }],
   }
 }

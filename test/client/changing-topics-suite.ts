@@ -109,6 +109,19 @@ export function changingTopicsSuite(connect) {
       expect(resets).toMatchObject([{ reason, from: 5, to: 0 }])
     })
 
+    test("is not given its predecessor's offset by a member that has not noticed", async () => {
+      const stage = await staged({ records: 5 })
+      const { consumer, values } = stage.member({ ...NO_INTERVAL, fetchMaxWaitMs: 1 })
+      await expect.poll(() => values).toHaveLength(5)
+      consumer.pause()
+      await consumer.lag()
+      await stage.recreate()
+      await stage.write(8)
+      await consumer.close()
+      // Without ids, nothing can tell the two topics apart.
+      expect(await stage.committed()).toEqual([stage.isOld ? 5 : undefined])
+    })
+
     test('does not hold up the commits of another once it is deleted', async () => {
       const stage = await staged({ records: 5 })
       const doomed = await stage.clients.topic()

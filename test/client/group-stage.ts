@@ -106,8 +106,9 @@ export async function groupOn(clients, { partitions = 1, records = 0, config } =
 export const refuseCommit =
   (errorCode) =>
   ({ request }) => ({
-    topics: request.topics.map(({ name, partitions }) => ({
+    topics: request.topics.map(({ name, topicId, partitions }) => ({
       name,
+      topicId,
       partitions: partitions.map(({ partitionIndex }) => ({ partitionIndex, errorCode })),
     })),
   })

@@ -5,6 +5,7 @@ import type { OffsetCommit } from '../../protocol/apis/offset-commit.js'
 import type { OffsetDelete } from '../../protocol/apis/offset-delete.js'
 import type { OffsetFetch } from '../../protocol/apis/offset-fetch.js'
 import { ErrorCode } from '../../protocol/errors.js'
+import { ZERO_UUID } from '../../protocol/schema.js'
 import { MIB } from '../../runtime/byte-size.js'
 import type { CoordinatorRecord, Outcome } from '../coordinator/shard.js'
 import { MAX_TEXT_BYTES, offsetRecord, type CommittedOffset } from './group-records.js'
@@ -18,7 +19,7 @@ const MAX_COMMIT_BYTES = 16 * MIB
 const RECORD_OVERHEAD_BYTES = 64
 
 type Commit = Request<typeof OffsetCommit>
-type PartitionCodes = ResponseInput<typeof OffsetCommit>['topics']
+type PartitionCodes = (ResponseInput<typeof OffsetCommit>['topics'][number] & { name: string })[]
 type FetchedTopics = NonNullable<ResponseInput<typeof OffsetFetch>['topics']>
 
 /** The partitions whose offsets are wanted, or null for all that have one. */
@@ -26,14 +27,19 @@ export type WantedOffsets = Request<typeof OffsetFetch>['topics']
 
 /** Answers each partition of a request with the error code that `judge` gives it. */
 export function judgeEach<Partition extends { readonly partitionIndex: number }>(
-  topics: readonly { readonly name: string; readonly partitions: readonly Partition[] }[],
-  judge: (topic: string, partition: Partition) => number,
+  topics: readonly {
+    readonly name: string
+    readonly topicId?: string
+    readonly partitions: readonly Partition[]
+  }[],
+  judge: (topic: string, partition: Partition, topicId: string) => number,
 ): PartitionCodes {
-  return topics.map(({ name, partitions }) => ({
+  return topics.map(({ name, topicId = ZERO_UUID, partitions }) => ({
     name,
+    topicId,
     partitions: partitions.map((partition) => ({
       partitionIndex: partition.partitionIndex,
-      errorCode: judge(name, partition),
+      errorCode: judge(name, partition, topicId),
     })),
   }))
 }
@@ -79,7 +85,8 @@ export function commitOffsets(
   return shard.update(groupId, ({ group, offsets }) => {
     const problem = sizeProblem(request) ?? committerProblem(group, request)
     const records: CoordinatorRecord[] = []
-    const response = judgeEach(topics, (topic, asked) => {
+    const response = judgeEach(topics, (topic, asked, askedId) => {
+      if (topic === '' && askedId !== ZERO_UUID) return ErrorCode.UNKNOWN_TOPIC_ID
       const { partitionIndex: partition, committedOffset: offset } = asked
       const topicId = topicIdOf(shard, topic, partition)
       const metadata = asked.committedMetadata ?? ''

@@ -42,8 +42,12 @@ export class Exchange {
     }
   }
 
-  request<Of extends Api>(api: Of, body: RequestInput<Of>): Promise<Response<Of>> {
-    return this.#operation.request(this.#connection, api, body)
+  request<Of extends Api>(
+    api: Of,
+    body: RequestInput<Of>,
+    options?: { readonly maxVersion: number },
+  ): Promise<Response<Of>> {
+    return this.#operation.request(this.#connection, api, body, options)
   }
 
   /** For old versions that take one item a request. The responses are in the order of `bodies`. */

@@ -11,7 +11,7 @@ import {
   type Rules,
 } from '../../runtime/options.js'
 import { TopicGroups } from '../cluster/topic-groups.js'
-import { commitRequest } from '../consumer/group/group-offsets.js'
+import { commitRequest, LAST_COMMIT_VERSION_WITH_NAMES } from '../consumer/group/group-offsets.js'
 import { nameOf, type PartitionOffset, type TopicPartition } from '../consumer/record.js'
 import { dispatchOne } from './dispatch.js'
 import { hasMembers, lookUpGroups, noSuchGroup } from './group-lookup.js'
@@ -153,6 +153,7 @@ function commit(
     const { topics } = await exchange.request(
       OffsetCommit,
       commitRequest({ groupId }, NOT_A_MEMBER, offsets),
+      { maxVersion: LAST_COMMIT_VERSION_WITH_NAMES },
     )
     checkPartitions(operation, topics, (errorCode) => {
       if (!GROUP_IS_ACTIVE.has(errorCode)) return undefined

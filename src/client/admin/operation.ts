@@ -128,11 +128,12 @@ export class Operation {
     connection: Connection,
     api: Of,
     body: RequestInput<Of>,
+    options?: { readonly maxVersion: number },
   ): Promise<Response<Of>> {
     const request = { broker: connection.broker, api }
     this.#unanswered.add(request)
     try {
-      return await this.#answers.within(this.#limits, connection.request(api, body))
+      return await this.#answers.within(this.#limits, connection.request(api, body, options))
     } finally {
       this.#unanswered.delete(request)
     }

@@ -1,12 +1,12 @@
 import { defineApi } from '../api.js'
-import { int16, int32, int64, string, structs } from '../schema.js'
+import { int16, int32, int64, string, structs, uuid } from '../schema.js'
 
 /** Stores the offsets at which a group goes on reading. */
 export const OffsetCommit = defineApi({
   name: 'OffsetCommit',
   key: 8,
   minVersion: 2,
-  maxVersion: 9,
+  maxVersion: 10,
   flexibleFrom: 8,
   request: {
     groupId: string,
@@ -15,7 +15,8 @@ export const OffsetCommit = defineApi({
     groupInstanceId: string.since(7).nullable().default(null),
     retentionTimeMs: int64.until(4).default(-1),
     topics: structs({
-      name: string,
+      name: string.until(9),
+      topicId: uuid.since(10),
       partitions: structs({
         partitionIndex: int32,
         committedOffset: int64,
@@ -27,7 +28,8 @@ export const OffsetCommit = defineApi({
   response: {
     throttleTimeMs: int32.since(3),
     topics: structs({
-      name: string,
+      name: string.until(9),
+      topicId: uuid.since(10),
       partitions: structs({ partitionIndex: int32, errorCode: int16 }),
     }),
   },

@@ -1,5 +1,6 @@
 import { OffsetCommit } from '../../../protocol/apis/offset-commit.js'
 import { ErrorCode } from '../../../protocol/errors.js'
+import { ZERO_UUID } from '../../../protocol/schema.js'
 import { Alarm } from '../../../runtime/alarm.js'
 import { OdradekError, toOdradekError } from '../../../runtime/errors.js'
 import type { WaitLimits } from '../../waiters.js'
@@ -7,7 +8,7 @@ import type { AssignedPartition } from '../assigned-partition.js'
 import type { Reader } from '../reader.js'
 import { nameOf, type PartitionOffset } from '../record.js'
 import type { CoordinatorLink } from './coordinator-link.js'
-import { commitRequest, type GroupNames } from './group-offsets.js'
+import { commitRequest, LAST_COMMIT_VERSION_WITH_NAMES, type GroupNames } from './group-offsets.js'
 import { OUTSIDER, type Membership } from './membership.js'
 
 /** What a {@link Committer} reports. */
@@ -29,7 +30,10 @@ export interface Commit extends PartitionOffset {
 export type Shortfall = OdradekError | undefined
 
 const MEMBERSHIP_ERRORS = new Set(['UNKNOWN_MEMBER_ID', 'ILLEGAL_GENERATION', 'FENCED_INSTANCE_ID'])
-const UNKNOWN_TOPIC: number = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+const UNKNOWN_TOPIC = new Set<number>([
+  ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
+  ErrorCode.UNKNOWN_TOPIC_ID,
+])
 
 /** Commits offsets one request at a time, so that an older commit never overwrites a newer. */
 export class Committer {
@@ -152,16 +156,26 @@ export class Committer {
     const sentAt = this.#reader.clock.monotonic()
     // If the answer is lost, the group may have either offset.
     for (const { source } of offsets) source.committed = undefined
-    const request = connection.request(OffsetCommit, commitRequest(this.#names, identity, offsets))
+    // By id where possible, so that they cannot land in a topic that has taken the name.
+    const addressed = offsets.map((each) => ({ ...each, topicId: each.source.topicId }))
+    const names = new Map(addressed.map(({ topicId, topic }) => [topicId, topic]))
+    const request = connection.request(
+      OffsetCommit,
+      commitRequest(this.#names, identity, addressed),
+      {
+        maxVersion: names.has(ZERO_UUID) ? LAST_COMMIT_VERSION_WITH_NAMES : undefined,
+      },
+    )
     const { topics } = await link.waiters.within(limits, request)
     const unknown = new Map<string, OdradekError>()
-    for (const { name: topic, partitions } of topics) {
+    for (const { name: topicName, topicId, partitions } of topics) {
+      const topic = topicName || (names.get(topicId) ?? topicId)
       for (const { partitionIndex: partition, errorCode } of partitions) {
         const name = nameOf({ topic, partition })
         const error = link.errorOf(errorCode, `commit ${name} in`)
         if (error === undefined) continue
         // A deleted topic has no offsets to keep, and must not hold up those of the others.
-        if (errorCode !== UNKNOWN_TOPIC) throw this.#judge(error, identity)
+        if (!UNKNOWN_TOPIC.has(errorCode)) throw this.#judge(error, identity)
         unknown.set(name, error)
       }
     }

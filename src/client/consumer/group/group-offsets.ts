@@ -48,11 +48,14 @@ export function committedIn(
   )
 }
 
+/** The last version of OffsetCommit that names topics by name rather than by id. */
+export const LAST_COMMIT_VERSION_WITH_NAMES = 9
+
 /** The OffsetCommit request for `offsets`. */
 export function commitRequest(
   { groupId, groupInstanceId }: GroupNames,
   { memberId, generation }: MemberIdentity,
-  offsets: readonly PartitionOffset[],
+  offsets: readonly (PartitionOffset & { readonly topicId?: string })[],
 ): RequestInput<typeof OffsetCommit> {
   return {
     groupId,
@@ -61,6 +64,7 @@ export function commitRequest(
     generationIdOrMemberEpoch: generation,
     topics: [...groupBy(offsets, ({ topic }) => topic)].map(([name, group]) => ({
       name,
+      topicId: group[0]!.topicId,
       partitions: group.map(({ partition, offset, metadata = '' }) => ({
         partitionIndex: partition,
         committedOffset: offset,
