@@ -138,7 +138,8 @@ export class Partition implements LogListener {
   /** Deletes the records below `offset`, and returns the offset at which the log then starts. */
   async deleteRecordsBefore(offset: number): Promise<number> {
     this.checkLeader()
-    if (!this.#settings['cleanup.policy'].includes('delete')) {
+    const policy = this.#settings['cleanup.policy']
+    if (policy.includes('compact') && !policy.includes('delete')) {
       const message = `The cleanup.policy of ${this.#name} does not allow deleting records.`
       throw new KafkaError(ErrorCode.POLICY_VIOLATION, message)
     }

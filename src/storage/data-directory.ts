@@ -15,6 +15,7 @@ import { Trash } from './trash.js'
 /** Enough that the thread pool never runs dry. Waking its threads costs more than their work. */
 const MAX_CONCURRENT_RECOVERIES = 32
 const MAX_CONCURRENT_RETENTIONS = 2
+const MAX_REMEMBERED_DELETIONS = 10_000
 const MAX_OPEN_SEGMENTS = 2048
 /** No partition has this name, because it does not end in a number. */
 const METADATA_LOG = 'metadata'
@@ -74,6 +75,8 @@ export class DataDirectory {
   readonly #context: LogContext
   readonly #logs = new Map<string, Log>()
   readonly #stored = new Map<string, StoredPartition>()
+  /** The highest producer id of each deleted log. Its producers go on counting in its successor. */
+  readonly #formerProducers = new Map<string, bigint>()
   readonly #trash: Trash
   #isClosed = false
   #identity: DirectoryIdentity
@@ -133,6 +136,8 @@ export class DataDirectory {
   partitionLog(topic: string, partition: number, owner: LogOwner): Log {
     const name = `${topic}-${partition}`
     const log = this.#log(name)
+    log.producers.inheritExpired(this.#formerProducers.get(name) ?? -1n)
+    this.#formerProducers.delete(name)
     if (log.claimFor(owner)) return log
     throw new OdradekError(
       'DATA_DIRECTORY_MISMATCH',
@@ -155,6 +160,10 @@ export class DataDirectory {
     if (log === undefined || this.#isClosed) return
     this.#logs.delete(name)
     this.#stored.delete(name)
+    this.#formerProducers.set(name, log.producers.highestId)
+    if (this.#formerProducers.size > MAX_REMEMBERED_DELETIONS) {
+      this.#formerProducers.delete(this.#formerProducers.keys().next().value!)
+    }
     await this.#trash.discard(name, log.abandon())
   }
 

@@ -13,6 +13,7 @@ import { findByTime, readBatches } from './log-reading.js'
 import { recoverLog } from './log-recovery.js'
 import { LogUpkeep } from './log-upkeep.js'
 import { LogWriter, type Group } from './log-writer.js'
+import type { ProducerStates } from './producer-states.js'
 import { sizeOf } from './retention.js'
 import { NO_TIMESTAMP } from './segment-times.js'
 import type { ReadLimits, ReadResult } from './segment.js'
@@ -129,6 +130,11 @@ export class Log {
   /** Why the log is offline until the broker restarts, or that it has been deleted. */
   get failure(): KafkaError | undefined {
     return this.#failure
+  }
+
+  /** What it knows of idempotent producers, as far as a log of the same name needs it. */
+  get producers(): Pick<ProducerStates, 'highestId' | 'inheritExpired'> {
+    return this.#directory.producers
   }
 
   get owner(): LogOwner | undefined {

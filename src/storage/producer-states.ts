@@ -118,6 +118,18 @@ export class ProducerStates {
     return this.#durable.get(producerId)?.batches.at(-1)?.[2] === baseOffset
   }
 
+  /** The highest id of a producer that has written here, or -1. */
+  get highestId(): bigint {
+    let highest = this.#highestExpiredId
+    for (const id of this.#durable.keys()) if (id > highest) highest = id
+    return highest
+  }
+
+  /** Lets the producers up to `id` carry on from any sequence, as if they had expired here. */
+  inheritExpired(id: bigint): void {
+    if (id > this.#highestExpiredId) this.#highestExpiredId = id
+  }
+
   /** Forgets every batch that is not durable. */
   discardAppended(): void {
     this.#appended.clear()

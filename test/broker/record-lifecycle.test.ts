@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { DeleteRecords } from '../../src/protocol/apis/delete-records.js'
+import { DeleteTopics } from '../../src/protocol/apis/delete-topics.js'
 import { OffsetQuery } from '../../src/protocol/apis/list-offsets.js'
 import { OffsetForLeaderEpoch } from '../../src/protocol/apis/offset-for-leader-epoch.js'
 import { RecordBatch } from '../../src/records/batch.js'
@@ -33,7 +34,22 @@ function bytesUnder(disk, pattern) {
   return files.reduce((sum, path) => sum + disk.contentOf(path).length, 0)
 }
 
+test("a deleted topic's producers carry on in its successor, and no later ones", async () => {
+  const { client } = await startWithTopic()
+  await client.produce(sequenced(7, 0, ['old']))
+  await client.request(DeleteTopics, 5, { topicNames: ['orders'], timeoutMs: 30_000 })
+  await client.createTopic('orders')
+  expect((await client.produce(sequenced(7, 1, ['new']))).error).toBe('NONE')
+  expect((await client.produce(sequenced(8, 1, ['gap']))).error).toBe('UNKNOWN_PRODUCER_ID')
+})
+
 describe('DeleteRecords', () => {
+  test('is allowed where the cleanup policy is empty', async () => {
+    const { client } = await startWithTopic()
+    await client.createTopic('kept', { config: { 'cleanup.policy': '' } })
+    expect((await deleteBefore(client, 0, { name: 'kept' })).error).toBe('NONE')
+  })
+
   test('of many partitions lets other work run in between', async () => {
     let now = 0
     let turns = 0

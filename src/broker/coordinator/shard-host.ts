@@ -78,7 +78,7 @@ export class ShardHost<State extends Shard> {
     return response
   }
 
-  /** See {@link Shard.onTopicsDeleted}. One that is still loading will look when it starts. */
+  /** See {@link Shard.onTopicsDeleted}. One that is still loading will look after it has started. */
   onTopicsDeleted(): void {
     if (this.#isLoaded && !this.isStopped) this.#shard.onTopicsDeleted()
   }
