@@ -158,7 +158,8 @@ export class Partition implements LogListener {
   /** Deletes the records below `offset` on every in-sync replica. Returns where the log then starts. */
   async deleteRecordsBefore(offset: number): Promise<number> {
     const leadership = this.checkLeader()
-    if (!this.#state.settings['cleanup.policy'].includes('delete')) {
+    const policy = this.#state.settings['cleanup.policy']
+    if (policy.includes('compact') && !policy.includes('delete')) {
       const message = `The cleanup.policy of ${this.name} does not allow deleting records.`
       throw new KafkaError(ErrorCode.POLICY_VIOLATION, message)
     }

@@ -46,6 +46,12 @@ function toBatch({ isWhole, payload }: StoredCommit, timestamp: number): RecordB
   return batch
 }
 
+/** Whether a change could end a full disk. Any other must leave the reserve to those that can. */
+function mayFreeRoom(change: MetadataChange, { topics }: MetadataSnapshot): boolean {
+  if (change.type === 'topic') return topics.has(change.topic.name)
+  return change.type !== 'producerIds'
+}
+
 /**
  * The metadata store of a cluster of one. A commit is one record in an ordinary log, so it is as
  * atomic and as durable as users' records. Epochs never change, because the data directory's lock
@@ -101,12 +107,11 @@ export class LocalMetadataStore implements MetadataStore {
     if (version !== this.snapshot.version) return 'conflict'
     const planned = planCommit(this.snapshot, changes, this.#sizes)
     let error = await this.#write(planned)
+    const reserve = changes.some((change) => mayFreeRoom(change, this.snapshot))
+      ? this.#reserve
+      : undefined
     // A full disk has room for the changes alone, at best.
-    while (
-      error !== undefined &&
-      this.#log.failure === undefined &&
-      (await this.#reserve?.release())
-    ) {
+    while (error !== undefined && this.#log.failure === undefined && (await reserve?.release())) {
       error = await this.#write(planCommit(this.snapshot, changes, EMPTY_LOG))
     }
     void this.#reserve?.fill()

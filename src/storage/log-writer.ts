@@ -1,3 +1,4 @@
+import { hold, release } from '../network/buffer-pool.js'
 import type { RecordBatch } from '../records/batch.js'
 import { Queue } from '../runtime/queue.js'
 import { isShortage } from './errors.js'
@@ -10,9 +11,8 @@ import type { Vacate } from './trash.js'
 
 /** The batches of one write. */
 export interface Group {
-  readonly baseOffset: number
-  readonly nextOffset: number
-  readonly chunks: readonly Buffer[]
+  /** Whoever keeps one beyond `onWritten` must `hold` its bytes. */
+  readonly batches: readonly RecordBatch[]
   readonly byteLength: number
   readonly beginsSegment: boolean
 }
@@ -75,6 +75,7 @@ export class LogWriter {
     const { producers, epochs } = this.#directory
     epochs.note(batch.leaderEpoch, this.appendedOffset)
     this.appendedOffset = batch.nextOffset
+    hold(batch.bytes)
     this.#unwritten.push({ batch, producer: producers.append(batch) })
     this.drained ??= this.#writeAll()
   }
@@ -117,6 +118,7 @@ export class LogWriter {
       return this.#discard(error)
     }
     this.#host.onWritten(group)
+    for (const { bytes } of group.batches) release(bytes)
   }
 
   /** Writes the queued batches that fit one segment. Those queued meanwhile wait for the next. */
@@ -141,17 +143,18 @@ export class LogWriter {
       chunks.push(bytes)
       byteLength += bytes.length
     }
-    const baseOffset = segment.nextOffset
     const beginsSegment = segment.size === 0
     await (hasGaps ? segment.writeWithGaps(chunks) : segment.write(chunks))
     const nowMs = this.#context.clock.now()
-    for (let left = chunks.length; left > 0; left--) {
+    const batches = chunks.map(() => {
       const { batch, producer } = this.#unwritten.shift()!
       segment.extend(batch, nowMs)
       directory.producers.markDurable(producer)
-    }
-    if (baseOffset < directory.startOffset) await hideBefore(segment, directory.startOffset)
-    return { baseOffset, nextOffset: segment.nextOffset, chunks, byteLength, beginsSegment }
+      return batch
+    })
+    if (batches[0]!.baseOffset < directory.startOffset)
+      await hideBefore(segment, directory.startOffset)
+    return { batches, byteLength, beginsSegment }
   }
 
   async #undoWrite(cause: unknown): Promise<void> {

@@ -13,9 +13,11 @@ import { findByTime, readBatches } from './log-reading.js'
 import { recoverLog } from './log-recovery.js'
 import { LogUpkeep } from './log-upkeep.js'
 import { LogWriter, type Group } from './log-writer.js'
+import type { ProducerStates } from './producer-states.js'
 import { sizeOf } from './retention.js'
 import { NO_TIMESTAMP } from './segment-times.js'
 import type { ReadLimits, ReadResult } from './segment.js'
+import { LogTail } from './tail-cache.js'
 import type { TimedOffset } from './time-search.js'
 import type { Vacate } from './trash.js'
 
@@ -41,10 +43,9 @@ export class Log {
   readonly #writer: LogWriter
   readonly #upkeep: LogUpkeep
   readonly #gate = new CutGate()
+  readonly #tail: LogTail
   #policy = KEEP_EVERYTHING
   #listener: LogListener | undefined
-  /** Kept for one turn, in which the readers that were waiting for it take it from memory. */
-  #justWritten: Group | undefined
   #failure: KafkaError | undefined
   #isFailureReported = false
   #isShortOfRoom = false
@@ -54,6 +55,7 @@ export class Log {
   private constructor(context: LogContext, directory: LogDirectory, vacate?: Vacate) {
     this.#context = context
     this.#directory = directory
+    this.#tail = new LogTail(context.tailCache)
     this.#upkeep = new LogUpkeep(context, directory, this, (bytes) => this.#noteGrowth(bytes))
     this.#writer = new LogWriter(context, directory, vacate, {
       policy: () => this.#policy,
@@ -142,6 +144,11 @@ export class Log {
     return this.#failure
   }
 
+  /** What it knows of idempotent producers, as far as a log of the same name needs it. */
+  get producers(): Pick<ProducerStates, 'highestId' | 'inheritExpired'> {
+    return this.#directory.producers
+  }
+
   get topicId(): string | undefined {
     return this.#directory.topicId
   }
@@ -220,15 +227,11 @@ export class Log {
     while (this.#gate.pending) await this.#gate.pending
     this.#checkUsable()
     if (offset < this.startOffset) throw this.#outOfRange(offset)
-    const fresh = this.#justWritten
-    if (
-      fresh?.baseOffset === offset &&
-      fresh.nextOffset <= limits.endOffset &&
-      fresh.byteLength <= limits.maxBytes
-    ) {
-      const { chunks, nextOffset } = fresh
-      return { bytes: chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks), nextOffset }
-    }
+    // Compaction may have changed any other segment.
+    const last = this.#directory.segments.at(-1)
+    const isInOpenSegment = last?.state === 'open' && offset >= last.baseOffset
+    const cached = isInOpenSegment ? this.#tail.read(offset, limits) : undefined
+    if (cached !== undefined) return cached
     this.#gate.enter()
     try {
       return await readBatches(this.#directory, offset, limits)
@@ -237,6 +240,11 @@ export class Log {
     } finally {
       this.#gate.leave()
     }
+  }
+
+  /** Says that a reader has reached the end, so that what comes next is worth keeping in memory. */
+  follow(): void {
+    this.#tail.follow()
   }
 
   /** The first durable record from the start offset on whose timestamp is at least `timestamp`. */
@@ -336,7 +344,7 @@ export class Log {
         throw this.#failure ?? storageError(`Could not truncate ${this.#name}.`, error)
       }
       this.#writer.appendedOffset = this.durableOffset
-      this.#justWritten = undefined
+      this.#tail.clear()
       this.#noteGrowth(0)
     })
   }
@@ -352,8 +360,7 @@ export class Log {
 
   #onWritten(group: Group): void {
     this.#isShortOfRoom = false
-    this.#justWritten = group
-    this.#context.clock.defer(() => (this.#justWritten = undefined))
+    for (const batch of group.batches) this.#tail.add(batch)
     this.#listener?.onDurable(group.byteLength)
     this.#noteGrowth(group.byteLength)
     if (group.beginsSegment) this.#upkeep.reviewSoon()

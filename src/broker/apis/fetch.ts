@@ -3,6 +3,7 @@
 // and responses name only the partitions that have changed. Followers copy the log through it too.
 
 import { isDeepStrictEqual } from 'node:util'
+import { release } from '../../network/buffer-pool.js'
 import type { Request, ResponseInput } from '../../protocol/api.js'
 import { Fetch } from '../../protocol/apis/fetch.js'
 import { ErrorCode } from '../../protocol/errors.js'
@@ -38,6 +39,7 @@ async function collect(
     if (pass.isFinal || missingBytes <= 0 || session.size === 0) return pass
     await poll.wait(missingBytes, request.maxWaitMs, clock, closing)
     if (!poll.hasNews) return pass
+    for (const { answer } of pass.reads.values()) release(answer.records)
   } finally {
     session.endPoll(poll)
   }
@@ -49,7 +51,15 @@ function withoutStorageError(answer: Answer): Answer {
   return { ...answer, errorCode: ErrorCode.NOT_LEADER_OR_FOLLOWER }
 }
 
-function respond(session: FetchSession, pass: Pass, version: number): FetchResponse['responses'] {
+function respond(
+  session: FetchSession,
+  pass: Pass,
+  exchange: Exchange,
+): FetchResponse['responses'] {
+  const { version } = exchange
+  for (const { answer } of pass.reads.values()) {
+    if (answer.records.length > 0) exchange.releaseWhenSent(answer.records)
+  }
   return Array.from(session.report(pass), ([ref, answers]) => {
     const partitions =
       version < FIRST_WITH_STORAGE_ERROR ? answers.map(withoutStorageError) : answers
@@ -88,7 +98,7 @@ async function fullFetch(
     if (request.sessionEpoch === FullFetchEpoch.newSession && !exchange.closing.aborted) {
       sessionId = fetchSessions.add(session, session.follower !== undefined, exchange.closing)
     }
-    return { sessionId, responses: respond(session, pass, exchange.version) }
+    return { sessionId, responses: respond(session, pass, exchange) }
   } finally {
     if (sessionId === NO_SESSION) session.close()
   }
@@ -125,7 +135,7 @@ async function incrementalFetch(
   const pass = await collect(session, request, services, exchange)
   // A later request has come on another connection, and what is new belongs in its response.
   if (session.epoch !== epoch) return sessionError(ErrorCode.INVALID_FETCH_SESSION_EPOCH)
-  return { sessionId, responses: respond(session, pass, exchange.version) }
+  return { sessionId, responses: respond(session, pass, exchange) }
 }
 
 /** Serves Fetch. */

@@ -70,6 +70,7 @@ export async function readPartition(
     // As a follower, this replica may since have cut the log and filled it anew.
     if (found.checkLeader() !== leadership)
       return failedRead(wanted, ErrorCode.NOT_LEADER_OR_FOLLOWER)
+    if (nextOffset >= endOffset) log.follow()
     const answer = {
       partitionIndex: wanted.partition,
       errorCode: ErrorCode.NONE,
