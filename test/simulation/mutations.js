@@ -1,5 +1,5 @@
 // Ways to break one rule of replication. An edit is `[file, text, replacement]`, made while the
-// simulation is bundled. Each `seed` is one that has caught the mutation, and is tried first.
+// simulation is bundled. The `faults` are those that put the rule to the test most often.
 
 const LEADERSHIP = 'src/broker/replication/leadership.ts'
 const FOLLOWING = 'src/broker/replication/following.ts'
@@ -15,7 +15,7 @@ const TRUNCATION = 'await log.truncateTo(Math.min(divergingEpoch.endOffset, ownE
 /** By name. */
 export const mutations = {
   'no-controller-epoch-check': {
-    seed: 1,
+    faults: ['deposeController', 'moveLeader'],
     edits: [
       [
         'src/controller/zookeeper/log-writer.ts',
@@ -25,15 +25,15 @@ export const mutations = {
     ],
   },
   'restart-goes-unnoticed': {
-    seed: 1,
+    faults: ['blackOutAndSwapDisk', 'cutPowerForAll'],
     edits: [[MEMBERSHIP_PLANNING, 'epochs.get(id) !== epoch', '!epochs.has(id)']],
   },
   'watermark-ignores-joining-follower': {
-    seed: 1,
+    faults: ['delayAdmission'],
     edits: [[LEADERSHIP, ' || this.proposal?.isr.includes(id) === true', '']],
   },
   'watermark-ignores-leaving-follower': {
-    seed: 1,
+    faults: ['severFollower', 'delayControllerCalls'],
     edits: [
       [
         LEADERSHIP,
@@ -43,55 +43,55 @@ export const mutations = {
     ],
   },
   'isr-change-dropped-on-time-out': {
-    seed: 1,
+    faults: ['delayAdmission'],
     edits: [
       [
         'src/broker/replication/isr-sender.ts',
         'this.#logger.debug({ err }',
-        'for (const each of this.#proposers) if (sent.has(each.proposal)) each.proposal = undefined\n' +
+        'for (const each of this.#proposers) if (sent.has(each.proposal)) { each.proposal = undefined; each.review() }\n' +
           'this.#logger.debug({ err }',
       ],
     ],
   },
   'no-partition-epoch-check': {
-    seed: 1,
+    faults: ['delayAdmission', 'severFollower', 'toppleLeaders'],
     edits: [[ISR_PLANNING, 'info?.partitionEpoch !== partitionEpoch', 'info === undefined']],
   },
   'admitted-before-watermark': {
-    seed: 1,
+    faults: ['severFollower', 'kill'],
     edits: [[LEADERSHIP, ADMISSION, 'offset >= this.startOffset']],
   },
   'admitted-before-epoch-start': {
-    seed: 1,
+    faults: ['failOverWithStraggler'],
     edits: [[LEADERSHIP, ADMISSION, 'offset >= this.#partition.highWatermark']],
   },
   'admitted-under-stale-broker-epoch': {
-    seed: 1,
+    faults: ['delayAdmission'],
     edits: [[ISR_PLANNING, 'isLive(brokerRecords, id, epoch)', 'isLive(brokerRecords, id)']],
   },
   'wiped-directory-elected': {
-    seed: 1,
+    faults: ['blackOutAndSwapDisk'],
     edits: [
       [PARTITION_PLANNING, ' && records.get(id)!.directoryId === info.isrDirectories?.[id]', ''],
     ],
   },
   'elected-outside-isr': {
-    seed: 1,
+    faults: ['severFollowers', 'toppleLeaders'],
     edits: [[MEMBERSHIP_PLANNING, ' && state.allowsUncleanElection(topic)', '']],
   },
   'no-min-isr-at-acknowledgement': {
-    seed: 1,
+    faults: ['severFollowers'],
     edits: [[PARTITION, ' ?? this.#shortage(ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND)', '']],
   },
   'follower-reports-undurable-offset': {
-    seed: 1,
+    faults: ['cutPower'],
     edits: [
       [FOLLOWING, 'fetchOffset: log.durableOffset', 'fetchOffset: log.appendedOffset'],
       [FOLLOWING, 'await log.atRest()', 'endOffset = log.durableOffset'],
     ],
   },
   'no-truncation': {
-    seed: 1,
+    faults: ['toppleLeaders'],
     edits: [
       [
         PARTITION_READ,
@@ -101,15 +101,22 @@ export const mutations = {
     ],
   },
   'truncation-to-watermark': {
-    seed: 1,
-    edits: [[FOLLOWING, TRUNCATION, 'await log.truncateTo(this.partition.highWatermark)']],
+    faults: ['moveLeader', 'toppleLeaders'],
+    edits: [
+      [
+        FOLLOWING,
+        'const { errorCode, divergingEpoch, logStartOffset } = answer',
+        'if (!this.hasCut) return (this.hasCut = log.truncateTo(this.partition.highWatermark))\n' +
+          'const { errorCode, divergingEpoch, logStartOffset } = answer',
+      ],
+    ],
   },
   'truncation-ignores-own-epochs': {
-    seed: 1,
+    faults: ['toppleLeaders'],
     edits: [[FOLLOWING, TRUNCATION, 'await log.truncateTo(divergingEpoch.endOffset)']],
   },
   'diverged-fetch-counts': {
-    seed: 1,
+    faults: ['bounceLeader', 'toppleLeaders'],
     edits: [
       [
         PARTITION_READ,
@@ -120,11 +127,11 @@ export const mutations = {
     ],
   },
   'producer-state-not-rewound': {
-    seed: 1,
+    faults: ['bounceLeader'],
     edits: [['src/storage/producer-states.ts', 'baseOffset < offset)', 'true)']],
   },
   'waiting-produces-not-failed': {
-    seed: 1,
+    faults: ['bounceLeader'],
     edits: [
       [
         PARTITION,
@@ -134,7 +141,7 @@ export const mutations = {
     ],
   },
   'latest-before-epoch-start': {
-    seed: 1,
+    faults: ['failOverWithStraggler', 'moveLeader'],
     edits: [
       [PARTITION, 'this.#highWatermark >= this.checkLeader().startOffset', 'this.checkLeader()'],
     ],

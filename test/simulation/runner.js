@@ -1,7 +1,6 @@
 // Bundles the simulation with the sources, changed or not, and runs seeds in worker threads.
 
 import { mkdtemp, rm } from 'node:fs/promises'
-import { availableParallelism } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { Piscina } from 'piscina'
@@ -31,63 +30,46 @@ function editing(edits) {
   }
 }
 
-/** Builds the simulation into a directory of its own, and resolves to that. */
-export async function buildSimulation(edits = []) {
+/** Bundles the simulation into `file`. */
+function bundle(file, edits) {
+  return build({
+    input: join(ROOT, 'test/simulation/simulation.ts'),
+    platform: 'node',
+    transform: { target: 'node20' },
+    external: (id) => /^[@a-z]/.test(id) && !id.startsWith('@oxc-project/runtime'),
+    plugins: [editing(edits)],
+    // A module that is loaded on demand would arrive in real time.
+    output: { file, codeSplitting: false, sourcemap: true },
+  })
+}
+
+/** Calls `use` with a function that runs one seed, as `simulate` does, and cleans up after it. */
+export async function withSimulation({ edits = [], threads = 1, hasSourceMaps = false }, use) {
   // The sources load their add-ons from wherever they find themselves.
   const directory = await mkdtemp(join(ROOT, 'node_modules/.simulation-'))
-  const remove = () => rm(directory, { recursive: true })
-  const file = join(directory, 'simulation.mjs')
+  const filename = join(directory, 'simulation.mjs')
+  let pool
   try {
-    await build({
-      input: join(ROOT, 'test/simulation/simulation.ts'),
-      platform: 'node',
-      external: /^[@a-z]/,
-      plugins: [editing(edits)],
-      // A module that is loaded on demand would arrive in real time.
-      output: { file, codeSplitting: false, sourcemap: true },
-    })
-  } catch (error) {
-    await remove()
-    throw error
-  }
-  return { file, remove }
-}
-
-/** Yields the result of each of `seeds` as it ends. Leaving the loop stops the rest. */
-export async function* runSeeds(seeds, { edits, isTraced = false, threads } = {}) {
-  const { file, remove } = await buildSimulation(edits)
-  const maxThreads = Math.min(seeds.length, threads ?? availableParallelism())
-  const pool = new Piscina({
-    filename: file,
-    name: 'simulate',
-    minThreads: maxThreads,
-    maxThreads,
-    execArgv: isTraced ? ['--enable-source-maps'] : [],
-  })
-  const waiting = [...seeds]
-  const running = new Set()
-  const startNext = () => {
-    const seed = waiting.shift()
-    const run = pool
-      .run({ seed, isTraced }, { signal: AbortSignal.timeout(SEED_TIMEOUT_MS) })
-      .catch((error) => ({ seed, failure: { check: 'crash', message: error.stack }, trace: [] }))
-      .then((result) => ({ run, result }))
-    running.add(run)
-  }
-  try {
-    while (waiting.length + running.size > 0) {
-      while (waiting.length > 0 && running.size < maxThreads) startNext()
-      const { run, result } = await Promise.race(running)
-      running.delete(run)
-      yield result
-    }
+    await bundle(filename, edits)
+    const execArgv = hasSourceMaps ? ['--enable-source-maps'] : []
+    const limits = { minThreads: threads, maxThreads: threads }
+    pool = new Piscina({ filename, name: 'simulate', execArgv, ...limits })
+    return await use((run) =>
+      pool.run(run, { signal: AbortSignal.timeout(SEED_TIMEOUT_MS) }).catch((error) => {
+        return { seed: run.seed, failure: { check: 'crash', message: error.stack }, trace: [] }
+      }),
+    )
   } finally {
-    await pool.destroy()
-    await remove()
+    await pool?.destroy()
+    await rm(directory, { recursive: true })
   }
 }
 
-/** `count` seeds in a row. */
-export function seedsFrom(first, count) {
-  return Array.from({ length: count }, (_, index) => first + index)
+/** Calls `work` for each of `items`, for `count` of them at a time. */
+export async function inLanes(count, items, work) {
+  const waiting = items.values()
+  const lane = async () => {
+    for (const item of waiting) await work(item)
+  }
+  await Promise.all(Array.from({ length: count }, lane))
 }

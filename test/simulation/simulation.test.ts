@@ -1,11 +1,13 @@
 import { expect, test } from 'vitest'
 import { mutations } from './mutations.js'
-import { buildSimulation, runSeeds } from './runner.js'
+import { withSimulation } from './runner.js'
 
 test('a cluster keeps its promises under faults, and a seed replays exactly', async () => {
   const results = []
   // In one thread, so that the replay also shows that nothing carries over between runs.
-  for await (const result of runSeeds([1, 2, 3, 1], { threads: 1 })) results.push(result)
+  await withSimulation({}, async (simulate) => {
+    for (const seed of [1, 2, 3, 1]) results.push(await simulate({ seed }))
+  })
   const [first, second, , replay] = results
 
   expect(results.filter(({ failure }) => failure !== undefined)).toEqual([])
@@ -16,6 +18,7 @@ test('a cluster keeps its promises under faults, and a seed replays exactly', as
 
 test('a mutation whose text is no longer in the source is an error', async () => {
   const [[file]] = Object.values(mutations)[0].edits
+  const built = withSimulation({ edits: [[file, 'no such text', '']] }, () => {})
 
-  await expect(buildSimulation([[file, 'no such text', '']])).rejects.toThrow('must have this once')
+  await expect(built).rejects.toThrow('must have this once')
 })

@@ -54,7 +54,7 @@ async function windDown(stage) {
 }
 
 /** Runs one seed to its end or its first failure. Only one may run at a time in a thread. */
-export async function simulate({ seed, isTraced = false }) {
+export async function simulate({ seed, faults, isTraced = false }) {
   const trace = []
   const world = new World(seed, isTraced ? (line) => trace.push(line) : undefined)
   const { scheduler, plan } = world
@@ -76,7 +76,7 @@ export async function simulate({ seed, isTraced = false }) {
   world.note('plan', JSON.stringify(plan))
   world.director.schedule(0, async () => {
     await setUp(stage)
-    await wreakHavoc(stage)
+    await wreakHavoc(stage, faults)
     await windDown(stage)
     isOver = true
   })

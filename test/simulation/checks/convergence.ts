@@ -18,6 +18,12 @@ export function findDisorder({ machines, metadata }) {
   return undefined
 }
 
+/** A crash can leave a directory that has neither records nor a topic. No start removes that. */
+function holdsSegments(disk, name) {
+  const isDirectory = /[-.]\d+$/.test(name)
+  return isDirectory && disk.namesIn(`${DATA_DIR}/${name}`).some((file) => file.endsWith('.log'))
+}
+
 /** Why the disks do not yet hold just what they should, if they do not. */
 export function findUnsettledReplica({ machines, metadata, invariants }) {
   for (const { id, host, disk, replicas } of machines) {
@@ -29,7 +35,9 @@ export function findUnsettledReplica({ machines, metadata, invariants }) {
       return `${host} has ${partition.name} at ${highWatermark}/${log.durableOffset}, not ${end}`
     }
     const names = held.map(({ topic, index }) => `${topic}-${index}`)
-    const stray = disk.namesIn(DATA_DIR).find((name) => /-\d+/.test(name) && !names.includes(name))
+    const stray = disk
+      .namesIn(DATA_DIR)
+      .find((name) => !names.includes(name) && holdsSegments(disk, name))
     if (stray !== undefined) return `${host} still has ${stray}`
   }
   return undefined

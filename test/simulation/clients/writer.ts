@@ -25,7 +25,10 @@ export class Writer extends Application {
       Array.from({ length: partitions }, (_, index) => ({ topic: name, index })),
     )
     this.repeat(sendEveryMs, async () => {
-      const target = dice.pick(this.targets)
+      // A fault does most harm to a partition that is being written to.
+      const { topic, index } = (dice.chance(0.6) && stage.hotPartition) || {}
+      const hot = this.targets.find((each) => each.topic === topic && each.index === index)
+      const target = hot ?? dice.pick(this.targets)
       for (let left = dice.pick([1, 1, 2, 6]); left > 0; left--) {
         this.#send(producer, target)
         if (dice.chance(0.3)) await this.process.sleep(dice.spread(0.1, 10))
@@ -73,7 +76,11 @@ export class Writer extends Application {
       world.count(`sends ${send.outcome}`)
       if (error !== null) {
         world.note(this.host, `${value} is ${send.outcome}`, { error })
-        if (error.code !== 'TIMED_OUT' && !error.retriable) world.fail('client error', value, error)
+        // A batch that has run out of time may take those behind it along.
+        if (error.code === 'TIMED_OUT') target.hasTimedOut = true
+        // A replica that began at a later start offset does not know the producers from before.
+        const isForgotten = topic === Topic.trimmed && error.code === 'UNKNOWN_PRODUCER_ID'
+        if (!target.hasTimedOut && !isForgotten) world.fail('client error', value, error)
         return
       }
       const { committed, name } = this.stage.invariants.historyOf(target)

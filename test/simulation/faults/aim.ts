@@ -78,9 +78,18 @@ export class Aim {
     process.schedule(0, () => standIn.expireSessions(({ peer }) => peer.host === host))
   }
 
+  /** Makes `machine` the preferred replica, and has it elected if it is in sync. */
+  async handLeadershipTo({ id }) {
+    if (this.info === undefined) return
+    const replicas = [...new Set([id, ...this.info.replicas])]
+    this.ask('reassignPartitions', [{ ...this.partition, replicas }], true)
+    await this.sleep(30 * this.plan.latencyMs)
+    this.ask('electLeaders', 'preferred', [this.partition])
+  }
+
   /** Has some broker ask the controller for something. A refusal is as good as success. */
   ask(operation, ...args) {
-    const { process, broker } = this.dice.pick(this.machines)
+    const { process, broker } = this.dice.pick([this.controller, this.dice.pick(this.machines)])
     if (broker === undefined) return
     this.note(`${operation} ${JSON.stringify(args)}`)
     process.schedule(0, () =>

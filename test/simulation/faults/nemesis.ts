@@ -16,16 +16,20 @@ const MOMENTS = [
   'commitSent',
 ]
 
-/** The names of all the faults. */
-export const FAULT_NAMES = Object.keys(FAULTS)
+/** A few kinds at a time meet each other more often than all of them would. */
+function chooseMix(dice) {
+  const names = dice.shuffled(Object.keys(FAULTS))
+  return [...names.slice(0, dice.pick([2, 4, 8, names.length])), dice.pick(Object.keys(stories))]
+}
 
 /** Does harm for as long as the plan says, and resolves once all of it has been undone. */
-export async function wreakHavoc(stage) {
+export async function wreakHavoc(stage, givenMix) {
   const { world } = stage
   const dice = world.dice.fork()
-  // A few kinds at a time meet each other more often than all of them would.
-  const mix = dice.shuffled(FAULT_NAMES).slice(0, dice.pick([2, 4, 8, FAULT_NAMES.length]))
-  mix.push(dice.pick(Object.keys(stories)))
+  const mix = givenMix ?? chooseMix(dice)
+  const unknown = mix.find((name) => !Object.hasOwn(FAULTS, name))
+  if (unknown)
+    throw new Error(`There is no fault ${unknown}, only ${Object.keys(FAULTS).join(', ')}.`)
   const restMs = dice.spread(300, 2000)
   const maxAtOnce = dice.pick([1, 2, 3, 5])
   const endsAt = world.now + world.plan.faultyMs
@@ -46,8 +50,10 @@ export async function wreakHavoc(stage) {
       await world.director.sleep(world.plan.sessionMs)
       if (findDisorder(stage) !== undefined) continue
     }
-    world.count(`fault ${name}`)
-    const fault = FAULTS[name](new Aim(stage, dice, moment)).then(() => active.delete(fault))
+    world.count('faults')
+    const aim = new Aim(stage, dice, moment)
+    stage.hotPartition = aim.partition
+    const fault = FAULTS[name](aim).then(() => active.delete(fault))
     active.add(fault)
     if (isSolo) await fault
   }

@@ -18,12 +18,7 @@ export const operatorFaults = {
     aim.ask('reassignPartitions', [{ ...partition, replicas: null }], true)
   },
 
-  async moveLeader(aim) {
-    const replicas = aim.dice.shuffled(aim.info.replicas)
-    aim.ask('reassignPartitions', [{ ...aim.partition, replicas }], true)
-    await aim.sleep(aim.dice.spread(5, 200))
-    aim.ask('electLeaders', 'preferred', [aim.partition])
-  },
+  moveLeader: (aim) => aim.handLeadershipTo(aim.follower),
 
   /** Forces an election by deleting the controller's node. The controller may be slow to hear. */
   async deposeController(aim) {
@@ -37,7 +32,7 @@ export const operatorFaults = {
       ...world.environmentOf(process),
     })
     const heal = aim.network.stall(route([controller.host], [ZOOKEEPER.host]))
-    await aim.hold(`${controller.host} is deposed, and its writes wait`, () => {}, 1)
+    aim.note(`${controller.host} is deposed, while its writes wait`)
     // There may be no controller.
     await world.runAs(process, () => client.tree.write({ delete: Path.CONTROLLER }).catch(() => {}))
     await aim.sleep(aim.dice.spread(1, 500))

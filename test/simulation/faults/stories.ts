@@ -52,25 +52,13 @@ export const stories = {
     const cutOff = dice.shuffled(aim.applications).slice(dice.below(aim.applications.length))
     const healClients = stallBetween(aim, cutOff, others)
     if (dice.chance(0.5)) aim.expireSession(leader)
-    else {
-      const replicas = followers.map(({ id }) => id)
-      aim.ask(
-        'reassignPartitions',
-        [{ ...aim.partition, replicas: [...replicas, leader.id] }],
-        true,
-      )
-      await aim.sleep(50)
-      aim.ask('electLeaders', 'preferred', [aim.partition])
-    }
+    else await aim.handLeadershipTo(aim.follower)
     await untilPartition(aim, (info) => info.leader !== leader.id)
     await aim.sleep(dice.spread(1, 500))
     healFollowers()
     await aim.sleep(500)
     await untilPartition(aim, ({ isr }) => isr.includes(leader.id))
-    const replicas = [leader, ...followers].map(({ id }) => id)
-    aim.ask('reassignPartitions', [{ ...aim.partition, replicas }], true)
-    await aim.sleep(50)
-    aim.ask('electLeaders', 'preferred', [aim.partition])
+    await aim.handLeadershipTo(leader)
     await aim.sleep(dice.spread(100, 2000))
     healClients()
   },
@@ -85,7 +73,9 @@ export const stories = {
     const release = aim.network.stall(controllerCallsOf(leader))
     const healAgain = stallBetween(aim, [leader], [follower])
     if (dice.chance(0.5)) aim.expireSession(follower)
-    await aim.hold(`the calls of ${leader.host} to the controller stall`, release)
+    const callTimeoutMs = aim.plan.brokerConfig['replica.socket.timeout.ms']
+    const durationMs = aim.duration() + dice.pick([0, callTimeoutMs])
+    await aim.hold(`the calls of ${leader.host} to the controller stall`, release, durationMs)
     await aim.sleep(500)
     healAgain()
   },
@@ -95,13 +85,16 @@ export const stories = {
     const { leader, dice } = aim
     const [straggler, ...inSync] = dice.shuffled(aim.followers)
     const heal = stallBetween(aim, [straggler], [leader])
-    await untilPartition(aim, ({ isr }) => !isr.includes(straggler.id))
-    const healOthers = inSync.map((one) => stallBetween(aim, [one], inSync))
-    // A replica that restarts has forgotten the watermark.
-    if (dice.chance(0.5)) for (const machine of inSync) aim.expireSession(machine)
-    aim.expireSession(leader)
+    const isOut = () => !aim.info?.isr.includes(straggler.id)
+    while (!isOut() && (await nextMoment(aim.world, 'isrShrunk', 2 * aim.plan.lagMs)));
+    // The leader now commits what the straggler lacks, and nobody hears of that.
+    const healOthers = stallBetween(aim, [leader, ...inSync], inSync)
+    await aim.sleep(30 * aim.plan.latencyMs)
+    if (inSync.length > 0 && dice.chance(0.7)) await aim.handLeadershipTo(inSync[0])
+    else aim.expireSession(leader)
     await aim.sleep(aim.duration())
-    for (const healOne of [heal, ...healOthers]) healOne()
+    heal()
+    healOthers()
   },
 
   /** Leaders fall in quick succession, each with writes that the next lacks. */

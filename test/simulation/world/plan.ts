@@ -30,7 +30,7 @@ export function planFor(dice) {
       'replica.lag.time.max.ms': lagMs,
       'replica.fetch.wait.max.ms': lagMs / 2,
       'replica.fetch.max.bytes': dice.pick([1024, 1_000_000]),
-      'replica.socket.timeout.ms': dice.pick([1000, 8000]),
+      'replica.socket.timeout.ms': dice.pick([1000, 1000, 8000]),
       'max.incremental.fetch.session.cache.slots': dice.pick([0, 3, 1000, 1000]),
       'min.insync.replicas': minInSync,
       'default.replication.factor': replicationFactor,
