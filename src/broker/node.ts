@@ -126,9 +126,12 @@ export class BrokerNode {
     this.#controllerLink.close()
     // A member leaves first, so that clients are told of the others. Alone, it serves to the end.
     const leaving = this.#directory.identity.isClustered ? this.#store.close() : undefined
-    await this.#server?.close()
-    await this.#groups.close()
+    const serverClosed = this.#server?.close()
+    if (leaving === undefined) await serverClosed
+    const groupsClosed = this.#groups.close()
+    // This ends every wait for followers, who can no longer fetch.
     this.#replicas.apply(this.#replicas.image, undefined)
+    await Promise.all([serverClosed, groupsClosed])
     this.#replication.close()
     await (leaving ?? this.#store.close())
     await this.#directory.close()
