@@ -33,6 +33,7 @@ export class BrokerNode {
   readonly #context: PeerContext
   readonly #directory: DataDirectory
   readonly #store: MetadataStore
+  readonly #seenVersion: Stores['seenVersion']
   readonly #localController: Controller
   readonly #controllerLink: ControllerLink
   readonly #replication: Replication
@@ -42,7 +43,7 @@ export class BrokerNode {
   #wasServing = false
 
   constructor(
-    { directory, store }: Stores,
+    { directory, store, seenVersion }: Stores,
     options: ResolvedOptions,
     { clock, random, network }: Environment,
   ) {
@@ -53,6 +54,7 @@ export class BrokerNode {
     this.#context = context
     this.#directory = directory
     this.#store = store
+    this.#seenVersion = seenVersion
     this.membership = membership
     this.#localController = new Controller({
       ...context,
@@ -134,6 +136,7 @@ export class BrokerNode {
     await Promise.all([serverClosed, groupsClosed])
     this.#replication.close()
     await (leaving ?? this.#store.close())
+    await this.#seenVersion?.settle()
     await this.#directory.close()
   }
 
@@ -177,6 +180,7 @@ export class BrokerNode {
       this.#replicas.apply(membership.image, membership.brokerEpoch)
       if (membership.brokerEpoch !== undefined) this.#groups.reconcile()
     })
+    this.#seenVersion?.note(membership.image.version)
     this.#controllerLink.onImage()
     this.#localController.onStoreChange()
     if (this.#wasServing && !this.#isServing()) {

@@ -1,9 +1,11 @@
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { Broker } from '../../src/broker/broker.js'
 import { startStandIn } from '../../src/controller/zookeeper/stand-in/stand-in.js'
+import { ZooKeeperStore } from '../../src/controller/zookeeper/zookeeper-store.js'
 import { formatAddress } from '../../src/network/address.js'
 import { tcpNetwork } from '../../src/network/tcp-network.js'
 import { systemClock } from '../../src/runtime/clock.js'
+import { silentLogger } from '../../src/runtime/logger.js'
 import { MemoryFileSystem } from '../../src/storage/memory-file-system.js'
 import { clientsOf, collect, failureOf, valuesOf } from '../support/clients.js'
 
@@ -97,6 +99,35 @@ test('a broker whose session has expired joins again, and serves', async () => {
   expect(await broker.clients.readValues(topic)).toEqual(['before', 'after'])
 })
 
+test('a ZooKeeper that is behind what a broker has seen is refused', async () => {
+  const { start } = await startZooKeeper()
+  const single = await start({ chroot: null })
+  await single.close()
+  const backup = await startZooKeeper()
+  const member = await start({ disk: single.disk })
+  const { clusterId, ...snapshot } = member.node.image
+  await member.clients.admin().createTopic({ name: topic, replicationFactor: 1 })
+  await member.close()
+  const restored = await ZooKeeperStore.connect({
+    ...{ network: tcpNetwork, clock: systemClock, random: Math.random, logger: silentLogger },
+    connect: `${formatAddress(backup.standIn.address)}/shop`,
+    sessionTimeoutMs: 6000,
+    connectionTimeoutMs: 6000,
+  })
+  await restored.found(clusterId, snapshot).finally(() => restored.close())
+  expect((await failureOf(backup.start({ disk: member.disk }))).code).toBe('ZOOKEEPER_DATA_LOST')
+})
+
+test('clients of too few brokers are told so', async () => {
+  const { clients } = await (await startZooKeeper()).start()
+  const send = clients.producer().send({ topic, value: 'a' })
+  expect((await failureOf(send)).message).toMatch(/replication factor/i)
+  const options = { groupId: 'billing', topics: [topic], to: 'latest' }
+  await clients.admin().createTopic({ name: topic, replicationFactor: 1 })
+  const reset = clients.admin({ defaultApiTimeoutMs: 500 }).resetGroupOffsets(options)
+  expect((await failureOf(reset)).message).toMatch(/replication factor is 3/)
+})
+
 describe('a single node', () => {
   test('grows into a cluster with its records, settings and offsets', async () => {
     const { start } = await startZooKeeper()
@@ -121,7 +152,9 @@ describe('a single node', () => {
       true,
     )
     await expect.poll(() => partitions().map(({ info }) => info.replicas)).toEqual([[2], [2], [2]])
-    await expect.poll(() => single.disk.list('/data')).toEqual(['odradek.json'])
+    await expect
+      .poll(() => single.disk.list('/data'))
+      .not.toContainEqual(expect.stringMatching(/-\d+$|deleted/))
     await first.close()
     expect(await readInGroup(second)).toEqual(['unread'])
     expect(second.node.image.topics.get(topic).config).toEqual({ 'retention.ms': '1000000000' })

@@ -32,10 +32,11 @@ export const findCoordinatorHandler: ApiHandler<typeof FindCoordinator> = {
   api: FindCoordinator,
 
   async handle({ keyType, key, coordinatorKeys }, services) {
-    if (keyType === KeyType.group) await services.groups.ensureTopic()
-    return {
+    const problem = keyType === KeyType.group ? await services.groups.ensureTopic() : undefined
+    const answer = (key: string): Answer => ({
       ...find(keyType, key, services),
-      coordinators: coordinatorKeys.map((key) => ({ key, ...find(keyType, key, services) })),
-    }
+      errorMessage: problem ?? null,
+    })
+    return { ...answer(key), coordinators: coordinatorKeys.map((key) => ({ key, ...answer(key) })) }
   },
 }

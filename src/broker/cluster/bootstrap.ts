@@ -11,6 +11,7 @@ import type { DirectoryIdentity } from '../../storage/directory-identity.js'
 import type { Environment } from '../environment.js'
 import type { ResolvedOptions } from '../options.js'
 import { givenNodeId } from '../settings/broker-settings.js'
+import { SeenVersion } from './seen-version.js'
 import { zooKeeperAccess } from './zookeeper-access.js'
 
 const MEMORY_DATA_DIR = '/data'
@@ -20,6 +21,8 @@ const DEFAULT_POOL_THREADS = 4
 export interface Stores {
   readonly directory: DataDirectory
   readonly store: MetadataStore
+  /** Only in a cluster, where the metadata can be lost apart from the directory. */
+  readonly seenVersion?: SeenVersion
 }
 
 /** Opens both, for a single node or for a member of a cluster. */
@@ -98,7 +101,10 @@ async function openInCluster(options: ResolvedOptions, environment: Environment)
       logger.info({ topics: snapshot.topics.size }, "This node's metadata has moved to ZooKeeper")
     }
     await directory.deleteMetadataLog()
-    return { directory, store: await zookeeper.open() }
+    const store = await zookeeper.open()
+    const seenVersion = new SeenVersion(environment.fileSystem, directory.path)
+    await seenVersion.check(store.snapshot.version)
+    return { directory, store, seenVersion }
   } catch (error) {
     await Promise.all([zookeeper.close(), directory?.close()])
     throw error

@@ -82,13 +82,15 @@ export class CoordinatorRuntime<State extends Shard> {
     for (const host of this.#hosts.values()) host.onTopicsDeleted()
   }
 
-  /** Creates the topic unless it exists. If that fails, `coordinatorOf` finds none. */
-  async ensureTopic(): Promise<void> {
+  /** Creates the topic unless it exists. If that fails it says why, and `coordinatorOf` finds none. */
+  async ensureTopic(): Promise<string | undefined> {
     const { controller, topic } = this.#options
-    if (this.#topic !== undefined) return
+    if (this.#topic !== undefined) return undefined
     const [outcome] = await controller.createTopics([topic], false).catch((err: unknown) => [err])
     // Another request may have created it first.
-    if (this.#topic === undefined) this.#report(outcome, 'Could not create an internal topic')
+    if (this.#topic !== undefined) return undefined
+    this.#report(outcome, 'Could not create an internal topic')
+    return `The cluster cannot create ${topic.name}. ${messageOf(outcome)}`
   }
 
   /** The live broker that is in charge of `key`, if there is one. */
