@@ -1,3 +1,4 @@
+import type { Response } from '../../protocol/api.js'
 import { FindCoordinator } from '../../protocol/apis/find-coordinator.js'
 import { ErrorCode } from '../../protocol/errors.js'
 import { endpointAt } from '../cluster/network-client.js'
@@ -64,8 +65,8 @@ export const coordinators: Route<string> = async (operation, groupIds) => {
   const brokers = new Map<number, Broker>()
   const found = await dispatch<string, Broker>(operation, anyBroker, groupIds, async (to, keys) =>
     (await findCoordinators(to, keys)).map((answer) => {
-      const { key, nodeId: id, errorCode } = answer
-      const error = operation.errorOf(errorCode)
+      const { key, nodeId: id, errorCode, errorMessage } = answer
+      const error = operation.errorOf(errorCode, errorMessage)
       if (error !== undefined) return [key, error]
       if (!brokers.has(id)) brokers.set(id, { ...endpointAt(answer), id })
       return [key, brokers.get(id)!]
@@ -77,9 +78,7 @@ export const coordinators: Route<string> = async (operation, groupIds) => {
 async function findCoordinators(
   exchange: Exchange,
   keys: string[],
-): Promise<
-  readonly { key: string; nodeId: number; host: string; port: number; errorCode: number }[]
-> {
+): Promise<Response<typeof FindCoordinator>['coordinators']> {
   if (exchange.serves(FindCoordinator, FIRST_VERSION_WITH_MANY_KEYS)) {
     return (await exchange.request(FindCoordinator, { coordinatorKeys: keys })).coordinators
   }

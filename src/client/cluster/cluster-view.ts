@@ -90,12 +90,17 @@ export class ClusterView {
   }
 }
 
+const TOPIC_PROBLEMS = new Map<number, string>([
+  [ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, 'does not exist'],
+  [
+    ErrorCode.INVALID_REPLICATION_FACTOR,
+    'cannot be created: the cluster has too few brokers for its default replication factor',
+  ],
+])
+
 /** Why a Metadata response has no partitions for a topic. */
 export function topicError(name: string, reported: number): KafkaError {
   const errorCode = reported === ErrorCode.NONE ? ErrorCode.LEADER_NOT_AVAILABLE : reported
-  const reason =
-    errorCode === ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
-      ? 'does not exist'
-      : `is not available: ${errorName(errorCode)}`
+  const reason = TOPIC_PROBLEMS.get(errorCode) ?? `is not available: ${errorName(errorCode)}`
   return new KafkaError(errorCode, `Topic ${JSON.stringify(name)} ${reason}.`)
 }

@@ -69,16 +69,16 @@ export class CoordinatorLink {
   }
 
   /** The error for any code but NONE. Looks for the coordinator again if it has moved. */
-  errorOf(errorCode: number, action: string): KafkaError | undefined {
+  errorOf(errorCode: number, action: string, reason?: string | null): KafkaError | undefined {
     if (errorCode === ErrorCode.NONE) return undefined
     if (MOVED.has(errorCode)) this.#forget()
     const message = `Could not ${action} group "${this.#groupId}": ${errorName(errorCode)}.`
-    return new KafkaError(errorCode, message)
+    return new KafkaError(errorCode, reason ? `${message} ${reason}` : message)
   }
 
   /** Throws what {@link errorOf} returns. */
-  check(errorCode: number, action: string): void {
-    const error = this.errorOf(errorCode, action)
+  check(errorCode: number, action: string, reason?: string | null): void {
+    const error = this.errorOf(errorCode, action, reason)
     if (error !== undefined) throw error
   }
 
@@ -129,7 +129,7 @@ export class CoordinatorLink {
       const key = this.#groupId
       const response = await connection.request(FindCoordinator, { key, coordinatorKeys: [key] })
       const found = response.coordinators[0] ?? response
-      this.check(found.errorCode, 'find the coordinator of')
+      this.check(found.errorCode, 'find the coordinator of', found.errorMessage)
       this.#endpoint = endpointAt(found)
       this.#failures = 0
     } catch (thrown) {
