@@ -16,6 +16,7 @@ export type {
   DescribeConfigOptions,
   DescribeTopicConfigsOptions,
 } from './client/admin/configs.js'
+export type { Election, ElectionType, ElectLeadersOptions } from './client/admin/elections.js'
 export type {
   DeleteGroupOffsetsOptions,
   OffsetReset,
@@ -38,6 +39,12 @@ export type {
   LogStart,
 } from './client/admin/offsets.js'
 export type { PartitionSelection } from './client/admin/partition-selection.js'
+export type {
+  ListReassignmentsOptions,
+  PartitionMove,
+  Reassignment,
+  ReassignPartitionsOptions,
+} from './client/admin/reassignments.js'
 export type {
   ConfigValues,
   CreatePartitionsOptions,

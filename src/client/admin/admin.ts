@@ -19,6 +19,7 @@ import {
   type DescribeConfigOptions,
   type DescribeTopicConfigsOptions,
 } from './configs.js'
+import { electLeaders, type Election, type ElectLeadersOptions } from './elections.js'
 import {
   deleteGroupOffsets,
   resetGroupOffsets,
@@ -45,6 +46,13 @@ import {
   type LogStart,
 } from './offsets.js'
 import type { AdminParts } from './operation.js'
+import {
+  listReassignments,
+  reassignPartitions,
+  type ListReassignmentsOptions,
+  type Reassignment,
+  type ReassignPartitionsOptions,
+} from './reassignments.js'
 import {
   createPartitions,
   createTopic,
@@ -191,6 +199,21 @@ export class Admin extends Client<ConnectionEvents> {
   /** The brokers' data directories, and the size of each partition in them. */
   describeLogDirs(options: DescribeLogDirsOptions = {}): Promise<LogDirDescription[]> {
     return describeLogDirs(this.#parts, options)
+  }
+
+  /** Elects leaders, and resolves once the brokers show them. Needs Kafka 2.2, or 2.4 if unclean. */
+  electLeaders(options: ElectLeadersOptions = {}): Promise<Election[]> {
+    return electLeaders(this.#parts, options)
+  }
+
+  /** Begins or calls off moves of partitions, and does not wait for their copying. Needs Kafka 2.4. */
+  reassignPartitions(options: ReassignPartitionsOptions): Promise<void> {
+    return reassignPartitions(this.#parts, options)
+  }
+
+  /** The moves that are under way, in order. Needs Kafka 2.4. */
+  listReassignments(options: ListReassignmentsOptions = {}): Promise<Reassignment[]> {
+    return listReassignments(this.#parts, options)
   }
 
   async close(): Promise<void> {

@@ -20,6 +20,7 @@ import { dispatchOne, soleAnswer } from './dispatch.js'
 import type { Exchange } from './exchange.js'
 import { Operation, type AdminParts } from './operation.js'
 import { abortableRules, configValues } from './option-rules.js'
+import { assignmentFields, assignmentsRule, withImpliedCounts } from './replica-assignments.js'
 import { controller } from './routes.js'
 import { noSuchTopic, Snapshot, snapshotWith } from './snapshot.js'
 import type { TopicDescription } from './topics.js'
@@ -35,6 +36,8 @@ export interface NewTopic extends Abortable {
   readonly partitions?: number
   /** Default: the broker's `default.replication.factor`. */
   readonly replicationFactor?: number
+  /** In the place of both counts: each partition's brokers, with its preferred leader first. */
+  readonly assignments?: readonly (readonly number[])[]
   readonly config?: ConfigValues
   /** Succeeds if the topic exists already, however it is set up. Default: false. */
   readonly ifNotExists?: boolean
@@ -59,6 +62,7 @@ const newTopicRules: Rules<NewTopic> = {
   name: required(text),
   partitions: integer(1),
   replicationFactor: integer(1, 2 ** 15 - 1),
+  assignments: assignmentsRule,
   config: configValues,
   ifNotExists: boolean,
 }
@@ -81,7 +85,7 @@ const ABSENT = new Set<number>([ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, ErrorCode.
 
 /** See `Admin.createTopic`. */
 export async function createTopic(parts: AdminParts, options: NewTopic): Promise<void> {
-  const topic = checkOptions('createTopic', options, newTopicRules)
+  const topic = withImpliedCounts(checkOptions('createTopic', options, newTopicRules))
   const { name, signal } = topic
   const problem = topicNameProblem(name)
   if (problem !== undefined) throw new KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION, problem)
@@ -116,8 +120,9 @@ async function tryCreate(
     throw operation.refusal(ErrorCode.UNSUPPORTED_VERSION, reason)
   }
   const configs = Object.entries(config).map(([key, value]) => ({ name: key, value: `${value}` }))
+  const placement = topic.assignments && assignmentFields(topic.assignments)
   const { topics } = await exchange.request(CreateTopics, {
-    topics: [{ name, numPartitions: partitions, replicationFactor, configs }],
+    topics: [{ name, numPartitions: partitions, replicationFactor, configs, ...placement }],
     timeoutMs: operation.config.requestTimeoutMs,
   })
   const { errorCode, errorMessage, topicId } = soleAnswer(operation, topics)
