@@ -1,31 +1,17 @@
 import type { Command } from 'commander'
 import prettyBytes from 'pretty-bytes'
 import { numberList, repeated, wholeNumber } from '../arguments.js'
-import { counted, table } from '../report.js'
+import { table } from '../report.js'
 import type { Terminal } from '../terminal.js'
 import { defineAdminCommand, type Subcommand } from './admin-command.js'
+import { describe } from './cluster-health.js'
+import { elect } from './elect.js'
+import { reassign, reassignments } from './reassign.js'
+import { rebalance } from './rebalance.js'
 import { configure, settingsFlags, type SettingsFlags } from './settings.js'
 
 const size = (bytes: number | null): string | null =>
   bytes === null ? null : prettyBytes(bytes, { binary: true })
-
-const describe: Subcommand = {
-  usage: 'describe',
-  description: "show the cluster's id and brokers",
-  examples: ['cluster describe'],
-  async run({ admin }) {
-    const cluster = await admin.describeCluster()
-    const { clusterId, controllerId, brokers } = cluster
-    const summary = `Cluster ${clusterId ?? 'without an id'}: ${counted(brokers.length, 'broker')}, controller ${controllerId ?? 'unknown'}`
-    const rows = table(brokers, {
-      BROKER: ({ id }) => id,
-      HOST: ({ host }) => host,
-      PORT: ({ port }) => port,
-      RACK: ({ rack }) => rack,
-    })
-    return { json: cluster, text: [summary, rows] }
-  },
-}
 
 const config: Subcommand = {
   usage: 'config',
@@ -84,7 +70,15 @@ export function define(program: Command, terminal: Terminal): void {
   defineAdminCommand(
     program,
     terminal,
-    { name: 'cluster', description: 'show the brokers, their settings and their disks' },
-    [describe, config, logDirs],
+    { name: 'cluster', description: 'inspect the brokers, elect leaders and move partitions' },
+    [
+      describe,
+      config,
+      logDirs,
+      elect,
+      reassign(terminal),
+      reassignments(terminal),
+      rebalance(terminal),
+    ],
   )
 }
