@@ -128,6 +128,14 @@ test('clients of too few brokers are told so', async () => {
   expect((await failureOf(reset)).message).toMatch(/replication factor is 3/)
 })
 
+test("a member describes the cluster's defaults", async () => {
+  const { clients, id } = await (await startZooKeeper()).start()
+  const entries = await clients.admin().describeConfig({ broker: id })
+  expect(entries).toContainEqual(
+    expect.objectContaining({ name: 'min.insync.replicas', value: '2' }),
+  )
+})
+
 describe('a single node', () => {
   test('grows into a cluster with its records, settings and offsets', async () => {
     const { start } = await startZooKeeper()

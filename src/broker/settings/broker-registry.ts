@@ -252,3 +252,9 @@ export const brokerRegistry: ReadonlyMap<string, Setting> = new Map<string, Sett
   ...topicDefaults,
   ...Object.entries(synonyms),
 ])
+
+/** The default of the setting `key`, for a broker that was `given` those settings. */
+export function defaultOf(key: string, given: Readonly<Record<string, string>>): unknown {
+  const ofCluster = given['zookeeper.connect'] ? clusterDefaults[key] : undefined
+  return ofCluster ?? brokerRegistry.get(key)?.defaultValue
+}

@@ -5,7 +5,7 @@ import { ConfigError } from '../../runtime/errors.js'
 import { nearestName } from '../../runtime/options.js'
 import {
   brokerRegistry,
-  clusterDefaults,
+  defaultOf,
   synonymsOf,
   type nodeSettings,
   type synonyms,
@@ -63,10 +63,9 @@ export function resolveBrokerSettings(config: BrokerConfig): BrokerSettings {
     } else if (isForeign(key)) checkForeign(key, raw)
     else throw unknownSetting(key)
   }
-  const defaults = given['zookeeper.connect'] ? clusterDefaults : {}
-  const resolved = Array.from(brokerRegistry, ([key, { defaultValue }]) => [
+  const resolved = Array.from(brokerRegistry.keys(), (key) => [
     key,
-    values.get(key) ?? valueOfSynonym(key, values) ?? defaults[key] ?? defaultValue,
+    values.get(key) ?? valueOfSynonym(key, values) ?? defaultOf(key, given),
   ])
   const settings = { ...(Object.fromEntries(resolved) as Values), given }
   if (settings['offsets.retention.minutes'] === 0) {

@@ -2,7 +2,7 @@
 
 import type { Overrides } from '../../controller/metadata-image.js'
 import { ConfigSource, ConfigType } from '../../protocol/apis/describe-configs.js'
-import { brokerRegistry, synonymsOf } from './broker-registry.js'
+import { brokerRegistry, defaultOf, synonymsOf } from './broker-registry.js'
 import type { BrokerSettings } from './broker-settings.js'
 import { toText, tryValue, type Setting } from './setting.js'
 import { topicDefaults, topicRegistry, unlistedTopicSettings } from './topic-registry.js'
@@ -42,7 +42,7 @@ function originIn(
     : [{ name, value, source }]
 }
 
-function defaultOrigin(name: string, { defaultValue }: Setting): Origin[] {
+function defaultOrigin(name: string, defaultValue: unknown): Origin[] {
   if (defaultValue === undefined) return []
   return [{ name, value: toText(defaultValue), source: ConfigSource.default }]
 }
@@ -77,7 +77,7 @@ export class Describer {
         ...[[key, setting] as const, ...synonymsOf(key)].flatMap(([name, each]) =>
           originIn(settings.given, name, each, ConfigSource.staticBroker),
         ),
-        ...defaultOrigin(key, setting),
+        ...defaultOrigin(key, defaultOf(key, settings.given)),
       ]
       const described = entry(key, setting, origins, !topicDefaults.has(key))
       // A synonym may count in other units.
@@ -89,7 +89,7 @@ export class Describer {
       const inherited =
         setting.brokerKey === undefined ? undefined : this.#broker.get(setting.brokerKey)
       this.#topic.set(key, {
-        ...(inherited ?? entry(key, setting, defaultOrigin(key, setting))),
+        ...(inherited ?? entry(key, setting, defaultOrigin(key, setting.defaultValue))),
         name: key,
       })
     }

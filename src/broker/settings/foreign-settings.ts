@@ -93,6 +93,7 @@ export const ignoredKeys: readonly string[] = splitList(`
   control.plane.listener.name, controller.socket.timeout.ms, cordoned.log.dirs,
   delete.records.purgatory.purge.interval.requests, early.start.listeners,
   fetch.purgatory.purge.interval.requests, follower.fetch.last.tiered.offset.enable, host.name,
+  follower.replication.throttled.rate, leader.replication.throttled.rate,
   initial.broker.registration.timeout.ms, inter.broker.protocol.version, jmx.hostname, jmx.port,
   log.cleaner.backoff.ms, log.cleaner.threads, log.dir.failure.timeout.ms,
   log.flush.scheduler.interval.ms, log.flush.start.offset.checkpoint.interval.ms,
