@@ -48,11 +48,15 @@ export class Membership {
     this.image = imageOf(this.#store)
     this.brokerEpoch = self !== undefined && isAdmitted(snapshot, self) ? self.epoch : undefined
     const mayServe = this.brokerEpoch !== undefined && this.#store.hasLease()
-    const since = this.#servingSince ?? this.#clock.monotonic()
-    // If `apply` throws, the partitions are not what the image says, and nothing may be served.
-    this.#servingSince = undefined
-    apply()
-    if (mayServe) this.#servingSince = since
+    // Set first, because leaders judge their followers' lag by it while they take in the image.
+    this.#servingSince = mayServe ? (this.#servingSince ?? this.#clock.monotonic()) : undefined
+    try {
+      apply()
+    } catch (error) {
+      // The partitions are not what the image says, so nothing may be served.
+      this.#servingSince = undefined
+      throw error
+    }
     for (const check of this.#waiters) check()
   }
 
