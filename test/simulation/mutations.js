@@ -140,6 +140,10 @@ export const mutations = {
       ],
     ],
   },
+  'lagging-follower-readmitted': {
+    faults: ['outlastFollower'],
+    edits: [[LEADERSHIP, 'this.#leavesAt(id) > now &&', '']],
+  },
   'latest-before-epoch-start': {
     faults: ['failOverWithStraggler', 'moveLeader'],
     edits: [

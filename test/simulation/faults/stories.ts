@@ -1,9 +1,13 @@
 // Faults in several steps, each of which leads up to a moment that chance would seldom bring about.
 
+import { Fetch } from '../../../src/protocol/apis/fetch.js'
 import { findDisorder } from '../checks/convergence.js'
 import { between, hostsOf } from './aim.js'
 import { takeDown } from './broker-faults.js'
 import { controllerCallsOf } from './network-faults.js'
+
+/** How long the cluster may take to act on a time-out. */
+const RECOVERY_MS = 1000
 
 /** Resolves to the next moment of a kind, or to undefined if none comes in time. */
 export function nextMoment({ moments, director }, kind, timeoutMs) {
@@ -86,7 +90,9 @@ export const stories = {
     const [straggler, ...inSync] = dice.shuffled(aim.followers)
     const heal = stallBetween(aim, [straggler], [leader])
     const isOut = () => !aim.info?.isr.includes(straggler.id)
-    while (!isOut() && (await nextMoment(aim.world, 'isrShrunk', 2 * aim.plan.lagMs)));
+    for (let left = aim.metadata.partitions.length; left > 0 && !isOut(); left--) {
+      if (!(await nextMoment(aim.world, 'isrShrunk', 2 * aim.plan.lagMs))) break
+    }
     // The leader now commits what the straggler lacks, and nobody hears of that.
     const healOthers = stallBetween(aim, [leader, ...inSync], inSync)
     await aim.sleep(30 * aim.plan.latencyMs)
@@ -122,8 +128,39 @@ export const stories = {
   },
 }
 
-/** Stories that wipe a member of the ISR. The promise holds only if no other fault joins in. */
+/** Stories about promises that hold only if no other fault joins in. */
 export const soloStories = {
+  /** A follower that cannot fetch holds writes up for the lag time, and no longer. */
+  async outlastFollower(aim) {
+    const { leader, follower, world, partition } = aim
+    const matches = between([leader.host], [follower.host])
+    const heal = aim.network.stall(
+      (from, to, { apiKey }) => apiKey === Fetch.key && matches(from, to),
+    )
+    aim.note(`${follower.host} cannot fetch from ${leader.host}`)
+    await aim.sleep(1000)
+    const replica = leader.replicas.find({ name: partition.topic }, partition.index)
+    const end = replica.log?.durableOffset
+    const findDelay = () =>
+      replica.highWatermark < end && aim.info?.leader === leader.id && !replica.log.failure
+        ? `${replica.name} still waits for ${follower.host}`
+        : undefined
+    await world.eventually('slow recovery', findDelay, aim.plan.lagMs + RECOVERY_MS)
+    heal()
+  },
+
+  /** The partitions of a broker that dies have new leaders soon after its session has ended. */
+  async outlastBroker(aim) {
+    const { victim, metadata, world } = aim
+    const start = await takeDown(aim, victim, 'cutPower')
+    const findDelay = () =>
+      metadata.partitions.some(({ info }) => info.leader === victim.id)
+        ? `${victim.host} is dead and still leads`
+        : undefined
+    await world.eventually('slow recovery', findDelay, aim.plan.sessionMs + RECOVERY_MS)
+    start()
+  },
+
   /** The broker is back with an empty disk before its absence has been noticed. */
   async swapDisk(aim) {
     const start = await takeDown(aim, aim.victim, 'kill')
