@@ -30,6 +30,8 @@ export interface ConnectionListener {
   onReady(): void
   /** The broker asked for a pause, during which `isReady` is false. */
   onThrottle(throttleTimeMs: number): void
+  /** `isSilent` has become true. */
+  onSilent?(): void
   /** Called once, before pending requests fail. Without an error, this side closed it on purpose. */
   onClose(error: OdradekError | undefined): void
 }
@@ -38,6 +40,8 @@ export interface ConnectionListener {
 export interface RequestHandler<Of extends Api> {
   /** How long the broker may rightly hold the request, on top of `requestTimeoutMs`. */
   readonly extraWaitMs?: number
+  /** How long it usually does, if that is much less. */
+  readonly usualWaitMs?: number
   onResponse(response: Response<Of>): void
   onFailure(error: OdradekError): void
   /** The socket no longer reads the request's bytes. It may come before or after the outcome. */
@@ -49,8 +53,12 @@ interface PendingRequest {
   readonly version: number
   readonly correlationId: number
   readonly deadline: number
+  readonly expectedAt: number
   readonly handler: RequestHandler<Api>
 }
+
+/** An answer that is this late gives reason to ask other brokers about this one. */
+const SILENCE_MS = 1000
 
 /** A connection that was refused, lost or silent. Another attempt may work. */
 export class ConnectionError extends OdradekError {
@@ -71,6 +79,7 @@ export class Connection {
   readonly #listener: ConnectionListener
   readonly #link: Link
   readonly #alarm: Alarm
+  readonly #silenceAlarm: Alarm
   readonly #pending = new Queue<PendingRequest>()
   #state: 'connecting' | 'open' | 'closed' = 'connecting'
   #brokerVersions = new Map<number, { minVersion: number; maxVersion: number }>()
@@ -79,6 +88,7 @@ export class Connection {
   #lastUsedAt: number
   #throttledUntil: number | undefined
   #lastThrottleEnd = -Infinity
+  #isSilent = false
   #isShutDown = false
   #reportClosed = (): void => {}
 
@@ -89,6 +99,8 @@ export class Connection {
     this.#lastUsedAt = options.clock.monotonic()
     this.#alarm = new Alarm(options.clock, () => this.#checkDeadlines())
     this.#alarm.ringBy(this.#lastUsedAt + options.connectionTimeoutMs)
+    this.#silenceAlarm = new Alarm(options.clock, () => this.#checkSilence())
+    this.#watchForSilence()
     this.closed = new Promise((resolve) => (this.#reportClosed = resolve))
     this.#link = options.network.connect(
       address,
@@ -111,6 +123,11 @@ export class Connection {
   /** Whether a request may be sent now. */
   get isReady(): boolean {
     return this.#state === 'open' && this.#throttledUntil === undefined
+  }
+
+  /** Whether the broker is late with an answer. It may be busy, or hung, or cut off. */
+  get isSilent(): boolean {
+    return this.#isSilent
   }
 
   /** The requests that have no outcome yet. */
@@ -139,19 +156,25 @@ export class Connection {
     handler: RequestHandler<Of>,
   ): void {
     const correlationId = this.#write(api, version, body, handler.onReleased?.bind(handler))
-    const deadline = this.#lastUsedAt + this.#options.requestTimeoutMs + (handler.extraWaitMs ?? 0)
-    this.#pending.push({ api, version, correlationId, deadline, handler })
+    const { extraWaitMs = 0, usualWaitMs = extraWaitMs } = handler
+    const deadline = this.#lastUsedAt + this.#options.requestTimeoutMs + extraWaitMs
+    const expectedAt = this.#lastUsedAt + usualWaitMs
+    this.#pending.push({ api, version, correlationId, deadline, expectedAt, handler })
     this.#alarm.ringBy(deadline)
+    this.#watchForSilence()
   }
 
   /** {@link send} with a promise, in the newest version that both sides know. */
   request<Of extends Api>(
     api: Of,
     body: RequestInput<Of>,
-    { extraWaitMs, maxVersion }: { extraWaitMs?: number; maxVersion?: number } = {},
+    {
+      maxVersion,
+      ...waits
+    }: { extraWaitMs?: number; usualWaitMs?: number; maxVersion?: number } = {},
   ): Promise<Response<Of>> {
     return new Promise((onResponse, onFailure) =>
-      this.send(api, this.versionOf(api, maxVersion), body, { extraWaitMs, onResponse, onFailure }),
+      this.send(api, this.versionOf(api, maxVersion), body, { ...waits, onResponse, onFailure }),
     )
   }
 
@@ -169,11 +192,17 @@ export class Connection {
     })
     this.#unansweredWrites++
     this.#alarm.ringBy(this.#lastUsedAt + this.#options.requestTimeoutMs)
+    this.#watchForSilence()
   }
 
   /** Closes now, and fails the pending requests. */
   close(): void {
     this.#shutDown(undefined)
+  }
+
+  /** Closes now, as if the connection had been lost for this reason. */
+  giveUp(reason: string): void {
+    this.#shutDown(this.#lost(new Error(reason)))
   }
 
   /**
@@ -245,7 +274,26 @@ export class Connection {
 
   #noteActivity(): void {
     this.#lastUsedAt = this.#options.clock.monotonic()
-    if (this.isOpen) this.#alarm.ringBy(this.#nextDeadline())
+    this.#isSilent = false
+    if (!this.isOpen) return
+    this.#alarm.ringBy(this.#nextDeadline())
+    this.#watchForSilence()
+  }
+
+  #silentFrom(): number {
+    const isWaiting = this.#state === 'connecting' || this.#unansweredWrites > 0
+    const expectedAt = this.#pending.at(0)?.expectedAt ?? (isWaiting ? this.#lastUsedAt : Infinity)
+    return Math.max(expectedAt, this.#lastThrottleEnd) + SILENCE_MS
+  }
+
+  #watchForSilence(): void {
+    if (!this.#isSilent) this.#silenceAlarm.ringBy(this.#silentFrom())
+  }
+
+  #checkSilence(): void {
+    this.#isSilent = this.#silentFrom() <= this.#options.clock.monotonic()
+    if (this.#isSilent) this.#listener.onSilent?.()
+    else this.#watchForSilence()
   }
 
   /** Since Kafka 2.0, a broker answers at once and expects the client to do the waiting (KIP-219). */
@@ -322,6 +370,7 @@ export class Connection {
     const failure = error ?? this.#lost(undefined)
     this.#state = 'closed'
     this.#alarm.cancel()
+    this.#silenceAlarm.cancel()
     this.#link.destroy()
     this.#listener.onClose(error)
     for (const { handler } of this.#pending.takeAll()) handler.onFailure(failure)

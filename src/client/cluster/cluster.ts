@@ -34,7 +34,13 @@ export interface ClusterOwner {
   emit<Name extends keyof ConnectionEvents>(name: Name, ...event: ConnectionEvents[Name]): void
 }
 
-/** A client's knowledge of the cluster and its connections to it. One refresh runs at a time. */
+/** While a broker is unreachable, the delay between refreshes adds at most this share to the outage. */
+const MAX_DELAY_SHARE_OF_OUTAGE = 1 / 25
+
+/**
+ * A client's knowledge of the cluster and its connections to it. One refresh runs at a time, not
+ * counting those whose broker has fallen silent.
+ */
 export class Cluster {
   readonly network: NetworkClient
   /** The delays between retries of any request. */
@@ -47,7 +53,12 @@ export class Cluster {
   readonly #bootstrap: readonly Endpoint[]
   readonly #alarm: Alarm
   #refreshAt = Infinity
-  #isRefreshing = false
+  /** Where the newest refresh has gone, until it is over. */
+  #asked: Connection | undefined
+  #lastSerial = 0
+  /** The serial of the refresh that brought the view. */
+  #viewSerial = 0
+  #lastEndedAt = -Infinity
   #notBefore = 0
   #fruitlessRefreshes = 0
   #refreshError: OdradekError | undefined
@@ -80,6 +91,9 @@ export class Cluster {
           if (failures > 1) return
           logger.warn({ broker, err: error }, 'no connection to a broker')
           owner.emit('disconnect', { broker, error })
+        },
+        onSilent: () => {
+          if (this.network.hasSilentMember) this.refresh()
         },
         onThrottle(broker, throttleTimeMs) {
           owner.onThrottle?.(throttleTimeMs)
@@ -134,48 +148,70 @@ export class Cluster {
   }
 
   #refreshIfDue(): void {
-    if (this.#isRefreshing || this.#isClosed) return
+    if (this.#isClosed || this.#asked?.isSilent === false) return
+    const isStuck = this.#asked !== undefined
     const dueAt = Math.max(this.#refreshAt, this.#notBefore)
-    if (dueAt > this.#environment.clock.monotonic()) {
+    if (!isStuck && dueAt > this.#environment.clock.monotonic()) {
       this.#alarm.ringBy(dueAt)
       return
     }
     const connection = this.anyConnection()
-    if (connection !== undefined) void this.#fetchView(connection)
+    if (connection === undefined || (isStuck && this.network.isSilent(connection.broker))) return
+    void this.#fetchView(connection)
   }
 
   async #fetchView(connection: Connection): Promise<void> {
     const { clock } = this.#environment
+    const { metadataMaxAgeMs, retryBackoffMaxMs } = this.#config
     const wanted = this.#owner.topics()
     const names = wanted && [...wanted]
     const topics = names && names.map((name) => ({ name }))
     const allowAutoTopicCreation = this.#owner.allowAutoCreateTopics
-    this.#isRefreshing = true
-    this.#refreshAt = clock.monotonic() + this.#config.metadataMaxAgeMs
+    const serial = ++this.#lastSerial
+    // After a quiet spell, the question is a new one.
+    if (clock.monotonic() > this.#lastEndedAt + 2 * retryBackoffMaxMs) this.#fruitlessRefreshes = 0
+    this.#asked = connection
+    this.#refreshAt = clock.monotonic() + metadataMaxAgeMs
     this.#notBefore = Infinity
     let view: ClusterView | undefined
+    let error: OdradekError | undefined
     try {
       const response = await connection.request(Metadata, { topics, allowAutoTopicCreation })
       // A broker that is still starting knows no brokers, and its topics mean nothing.
       if (response.brokers.length > 0) view = new ClusterView(response, this.view, names === null)
-      this.#refreshError = undefined
-    } catch (error) {
-      this.#refreshError = toOdradekError(error, 'METADATA_FAILED')
+    } catch (thrown) {
+      error = toOdradekError(thrown, 'METADATA_FAILED')
     }
-    this.#isRefreshing = false
-    if (this.#isClosed) return
-    this.#fruitlessRefreshes = view?.hasNews ? 1 : this.#fruitlessRefreshes + 1
-    // `refreshNow` may have lifted the backoff meanwhile.
-    const delayMs = this.retryBackoff.delayMs(this.#fruitlessRefreshes)
-    this.#notBefore = Math.min(this.#notBefore, clock.monotonic() + delayMs)
-    if (view === undefined) {
-      this.refresh()
-    } else {
-      this.view = view
-      this.network.retainOnly(this.#endpoints())
-      this.#owner.onMetadata(view)
-      this.#owner.onChange()
+    if (this.#isClosed || serial < this.#viewSerial) return
+    if (serial === this.#lastSerial) this.#endRefresh(view, error)
+    if (view !== undefined) {
+      this.#viewSerial = serial
+      this.#adopt(view)
     }
     this.#refreshIfDue()
+  }
+
+  #endRefresh(view: ClusterView | undefined, error: OdradekError | undefined): void {
+    const now = (this.#lastEndedAt = this.#environment.clock.monotonic())
+    this.#asked = undefined
+    this.#refreshError = error
+    this.#fruitlessRefreshes = view?.hasNews ? 1 : this.#fruitlessRefreshes + 1
+    const delayMs = Math.min(
+      this.retryBackoff.delayMs(this.#fruitlessRefreshes),
+      Math.max(this.retryBackoff.delayMs(1), this.network.outageMs * MAX_DELAY_SHARE_OF_OUTAGE),
+    )
+    // `refreshNow` may have lifted the backoff meanwhile.
+    this.#notBefore = Math.min(this.#notBefore, now + delayMs)
+    if (view === undefined) this.refresh()
+  }
+
+  #adopt(view: ClusterView): void {
+    const { network } = this
+    this.view = view
+    network.setMembers([...view.brokers.values()], this.#bootstrap)
+    // Nothing else tells when the cluster has replaced such a broker.
+    if (network.hasSilentMember || network.outageMs < Infinity) this.refresh()
+    this.#owner.onMetadata(view)
+    this.#owner.onChange()
   }
 }

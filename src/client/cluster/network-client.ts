@@ -31,15 +31,22 @@ export interface NetworkListener {
   /** `failures` counts those in a row, this one included. */
   onFailure(broker: string, error: OdradekError, failures: number): void
   onThrottle(broker: string, throttleTimeMs: number): void
+  /** A broker is late with an answer. */
+  onSilent(): void
 }
 
 interface Slot {
+  readonly broker: string
   connection: Connection | undefined
   attemptedAt: number
   /** Why the last attempt failed, until one succeeds. */
   error?: OdradekError
   failures: number
+  /** When the first of those failures was. */
+  failingSince: number
   retryAt: number
+  /** The cluster has listed this address, and no longer does. */
+  hasLeft: boolean
 }
 
 /** How long one address may stay silent before the next is tried beside it. */
@@ -62,6 +69,8 @@ export class NetworkClient {
   }
   /** Also those that have left their slot but whose socket is not gone yet. */
   readonly #connections = new Set<Connection>()
+  /** The addresses that the cluster lists. */
+  #members = new Set<string>()
   #isClosed = false
 
   constructor(
@@ -83,11 +92,21 @@ export class NetworkClient {
 
   /** Why a broker that is still being tried cannot be reached. It explains time-outs. */
   get problem(): OdradekError | undefined {
-    const givenUpBefore = this.#environment.clock.monotonic() - GIVEN_UP_AFTER_MS
-    const slots = Object.values(this.#slots).flatMap((lane) => [...lane.values()])
-    return slots.find(
-      ({ error, connection, retryAt }) => error && (connection || retryAt > givenUpBefore),
-    )?.error
+    return this.#failingSlots()[0]?.error
+  }
+
+  /** Whether one of several brokers is late with an answer, so that another may take its place. */
+  get hasSilentMember(): boolean {
+    const members = this.#members
+    return members.size > 1 && [...this.#silentBrokers()].some((broker) => members.has(broker))
+  }
+
+  /** For how long one of several brokers has been needed and unreachable, if one is. */
+  get outageMs(): number {
+    if (this.#members.size < 2) return Infinity
+    const failing = this.#failingSlots().filter(({ broker }) => this.#members.has(broker))
+    const since = Math.max(...failing.map(({ failingSince }) => failingSince))
+    return this.#environment.clock.monotonic() - since
   }
 
   /** The connection to `endpoint` if it is ready. If not, `onChange` says when to ask again. */
@@ -102,8 +121,51 @@ export class NetworkClient {
     return this.#slots.main.get(endpoint.name)?.error
   }
 
-  /** The least busy ready connection to any of `endpoints`. If none, starts on the most promising. */
+  /** A ready connection to any of `endpoints`, and to a silent one only if the others have failed. */
   anyReady(endpoints: readonly Endpoint[]): Connection | undefined {
+    const silent = this.#silentBrokers()
+    const others = endpoints.filter(({ name }) => !silent.has(name))
+    const connection = this.#anyReadyOf(others)
+    if (connection !== undefined || others.some((each) => this.lastFailure(each) === undefined))
+      return connection
+    return this.#anyReadyOf(endpoints.filter(({ name }) => silent.has(name)))
+  }
+
+  /** Whether any connection to `broker` is late with an answer. */
+  isSilent(broker: string): boolean {
+    return this.#silentBrokers().has(broker)
+  }
+
+  /** Takes in who belongs to the cluster. Forgets the failures of others, except `alsoKept`. */
+  setMembers(members: readonly Endpoint[], alsoKept: readonly Endpoint[]): void {
+    const before = this.#members
+    this.#members = new Set(members.map(({ name }) => name))
+    for (const slots of Object.values(this.#slots)) {
+      for (const [name, slot] of slots) {
+        const isMember = this.#members.has(name)
+        slot.hasLeft = !isMember && (slot.hasLeft || before.has(name))
+        if (isMember || slot.connection !== undefined) continue
+        if (!alsoKept.some((each) => each.name === name)) slots.delete(name)
+      }
+    }
+    this.#giveUpDeparted()
+  }
+
+  /** Closes every connection. With `drainMs`, brokers get that long to read what was written. */
+  async close(drainMs?: number): Promise<void> {
+    this.#isClosed = true
+    this.#alarm.cancel()
+    await Promise.all(
+      [...this.#connections].map((connection) => {
+        if (drainMs !== undefined) return connection.drainAndClose(drainMs)
+        connection.close()
+        return connection.closed
+      }),
+    )
+  }
+
+  /** The least busy ready connection. If there is none, starts on the most promising. */
+  #anyReadyOf(endpoints: readonly Endpoint[]): Connection | undefined {
     const first = randomBelow(this.#environment.random, endpoints.length)
     const candidates = [...endpoints.slice(first), ...endpoints.slice(0, first)].map(
       (endpoint) => ({ endpoint, slot: this.#slot(endpoint, 'main') }),
@@ -126,33 +188,44 @@ export class NetworkClient {
     return undefined
   }
 
-  /** Forgets the failures of addresses that no longer belong to the cluster. */
-  retainOnly(endpoints: readonly Endpoint[]): void {
-    const names = new Set(endpoints.map(({ name }) => name))
-    for (const slots of Object.values(this.#slots)) {
-      for (const [name, slot] of slots) {
-        if (!names.has(name) && slot.connection === undefined) slots.delete(name)
-      }
-    }
+  #allSlots(): Slot[] {
+    return Object.values(this.#slots).flatMap((lane) => [...lane.values()])
   }
 
-  /** Closes every connection. With `drainMs`, brokers get that long to read what was written. */
-  async close(drainMs?: number): Promise<void> {
-    this.#isClosed = true
-    this.#alarm.cancel()
-    await Promise.all(
-      [...this.#connections].map((connection) => {
-        if (drainMs !== undefined) return connection.drainAndClose(drainMs)
-        connection.close()
-        return connection.closed
-      }),
+  /** Those whose last attempt failed, and that are still being tried. */
+  #failingSlots(): Slot[] {
+    const givenUpBefore = this.#environment.clock.monotonic() - GIVEN_UP_AFTER_MS
+    return this.#allSlots().filter(
+      ({ error, connection, retryAt }) => error && (connection || retryAt > givenUpBefore),
     )
+  }
+
+  #silentBrokers(): Set<string> {
+    const silent = this.#allSlots().filter(({ connection }) => connection?.isSilent)
+    return new Set(silent.map(({ broker }) => broker))
+  }
+
+  /** Silence alone may be load, and leaving alone a clean stop. After both, no answer will come. */
+  #giveUpDeparted(): void {
+    const silent = this.#silentBrokers()
+    for (const { broker, hasLeft, connection } of this.#allSlots()) {
+      if (hasLeft && silent.has(broker))
+        connection?.giveUp('it does not answer, and the cluster no longer lists it')
+    }
   }
 
   #slot({ name }: Endpoint, lane: Lane): Slot {
     let slot = this.#slots[lane].get(name)
     if (slot === undefined) {
-      slot = { connection: undefined, attemptedAt: 0, failures: 0, retryAt: 0 }
+      slot = {
+        broker: name,
+        connection: undefined,
+        attemptedAt: 0,
+        failures: 0,
+        failingSince: 0,
+        retryAt: 0,
+        hasLeft: false,
+      }
       this.#slots[lane].set(name, slot)
     }
     return slot
@@ -174,6 +247,11 @@ export class NetworkClient {
         this.#listener.onChange()
       },
       onThrottle: (throttleTimeMs) => this.#listener.onThrottle(name, throttleTimeMs),
+      onSilent: () => {
+        this.#giveUpDeparted()
+        this.#listener.onSilent()
+        this.#listener.onChange()
+      },
       onClose: (error) => this.#onClose(name, slot, error),
     })
     slot.connection = connection
@@ -193,8 +271,10 @@ export class NetworkClient {
     slot.connection = undefined
     if (this.#isClosed) return
     if (error !== undefined) {
+      const now = this.#environment.clock.monotonic()
+      if (slot.failures === 0) slot.failingSince = now
       slot.error = error
-      slot.retryAt = this.#environment.clock.monotonic() + this.#backoff.delayMs(++slot.failures)
+      slot.retryAt = now + this.#backoff.delayMs(++slot.failures)
       this.#listener.onFailure(broker, error, slot.failures)
     }
     this.#listener.onChange()

@@ -124,6 +124,8 @@ export class Assignment {
 
   #locate(assigned: AssignedPartition, topic: TopicMetadata | undefined): void {
     const metadata = topic?.partitions[assigned.partition]
+    // The backoff was for an earlier leader.
+    if ((metadata?.leaderEpoch ?? -1) > assigned.leaderEpoch) assigned.retryAt = 0
     assigned.leader = metadata?.leader
     assigned.leaderEpoch = metadata?.leaderEpoch ?? -1
     if (topic === undefined) return

@@ -150,7 +150,7 @@ export class Pipeline {
 
   onMetadata(view: ClusterView): void {
     for (const topic of [...this.topics.byName.values()]) {
-      topic.metadata = view.topics.get(topic.name)
+      topic.update(view.topics.get(topic.name))
       const error = view.errorOf(topic.name)
       if (error?.retriable === false) {
         this.#accumulator.failAll(

@@ -25,6 +25,17 @@ export class ProducerTopic {
     this.batchSize = batchSize
   }
 
+  /** Takes in newer metadata. A partition with a new leader need not sit out its backoff. */
+  update(metadata: TopicMetadata | undefined): void {
+    for (const queue of this.queues()) {
+      const [before, after] = [this.metadata, metadata].map(
+        (each) => each?.partitions[queue.partition]?.leaderEpoch ?? -1,
+      )
+      if (after! > before!) queue.retryAt = 0
+    }
+    this.metadata = metadata
+  }
+
   queue(partition: number): PartitionQueue {
     return (this.#queues[partition] ??= new PartitionQueue(this, partition))
   }

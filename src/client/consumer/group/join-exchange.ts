@@ -80,14 +80,11 @@ export class JoinExchange {
       protocolType: PROTOCOL_TYPE,
       protocols,
     }
-    return this.#link.waiters.within(
-      limits,
-      connection.request(JoinGroup, body, { extraWaitMs: maxPollIntervalMs }),
-    )
+    return this.#link.waiters.within(limits, connection.request(JoinGroup, body, this.#waits))
   }
 
   async sync(joined: Joined, limits: WaitLimits): Promise<Share> {
-    const { groupId, groupInstanceId = null, maxPollIntervalMs } = this.#config
+    const { groupId, groupInstanceId = null } = this.#config
     const { memberId, generationId, protocolName } = joined
     this.plannedCounts = new Map()
     const assignments = joined.leader === memberId ? await this.#lead(joined, limits) : []
@@ -103,10 +100,16 @@ export class JoinExchange {
     }
     const { errorCode, assignment } = await this.#link.waiters.within(
       limits,
-      connection.request(SyncGroup, body, { extraWaitMs: maxPollIntervalMs }),
+      connection.request(SyncGroup, body, this.#waits),
     )
     this.#link.check(errorCode, 'get partitions from')
     return decodeShare(assignment)
+  }
+
+  /** The other members hear of a rebalance with their next heartbeat, and may take long to join it. */
+  get #waits(): { extraWaitMs: number; usualWaitMs: number } {
+    const { maxPollIntervalMs, heartbeatIntervalMs } = this.#config
+    return { extraWaitMs: maxPollIntervalMs, usualWaitMs: heartbeatIntervalMs }
   }
 
   async #lead(joined: Joined, limits: WaitLimits): Promise<ReturnType<typeof planGroup>> {
