@@ -118,10 +118,11 @@ export class ProducerStates {
     if (this.#appended.get(state.id) === state) this.#appended.delete(state.id)
   }
 
-  /** Whether `batch` is the last durable one of a producer that has not expired. */
-  isLatest({ producerId, baseOffset }: RecordBatch): boolean {
+  /** Whether `batch` is among the durable ones that a producer may still send again. */
+  remembers({ producerId, baseOffset }: RecordBatch): boolean {
     this.#expire()
-    return this.#durable.get(producerId)?.batches.at(-1)?.[2] === baseOffset
+    const batches = this.#durable.get(producerId)?.batches ?? []
+    return batches.some(([, , offset]) => offset === baseOffset)
   }
 
   /** The highest id of a producer that has written here, or -1. */

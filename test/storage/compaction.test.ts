@@ -133,20 +133,23 @@ describe('what stays', () => {
     ])
   })
 
-  test("includes the header of a producer's last batch, and of the log's", async () => {
+  test("includes the headers of the batches that a producer may repeat, and of the log's last", async () => {
     const from = (baseSequence) => ({ producerId: 7n, producerEpoch: 0, baseSequence })
     const batches = [keyed('a=0', from(0)), keyed('a=1 a=2', from(1)), 'a=3', 'b']
     const { disk, log, after, reopen } = await stage(batches)
     await after(10)
     await after(100)
     expect(wholeBatches(await readBytes(log))).toMatchObject([
+      { baseOffset: 0, nextOffset: 1, recordCount: 0, producerId: 7n, lastSequence: 0 },
       { baseOffset: 1, nextOffset: 3, recordCount: 0, producerId: 7n, lastSequence: 2 },
       { baseOffset: 3, recordCount: 1 },
       { nextOffset: 5, recordCount: 0 },
     ])
     disk.cutPower()
     disk.remove(`${LOG_PATH}/checkpoint.json`)
-    expect(await (await reopen()).write(keyed('c=0', from(3)))).toBe(5)
+    const { write } = await reopen()
+    expect(await write(keyed('c=0', from(3)))).toBe(5)
+    expect(await write(keyed('a=0', from(0)))).toBe(0)
   })
 
   test("includes a transaction's batches, which supersede nothing", async () => {

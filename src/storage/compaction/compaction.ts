@@ -79,8 +79,8 @@ export class Compaction {
       startOffset,
       deleteRetentionMs: this.#policy.deleteRetentionMs,
       now: () => clock.now(),
-      // The last one takes consumers to the end, and a producer's tells where its sequence is.
-      needsHeader: (batch) => batch.nextOffset === endOffset || producers.isLatest(batch),
+      // The last one takes consumers to the end, and a producer's let a copy recognise its retries.
+      needsHeader: (batch) => batch.nextOffset === endOffset || producers.remembers(batch),
     }
     const segments = this.#before(mappedOffset)
     for (let index = 0; index < segments.length;) {
