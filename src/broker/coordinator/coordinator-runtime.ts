@@ -37,6 +37,7 @@ function levelOf(err: unknown): keyof Logger {
   switch (err.errorCode) {
     case ErrorCode.NOT_LEADER_OR_FOLLOWER:
     case ErrorCode.FENCED_LEADER_EPOCH:
+    case ErrorCode.TOPIC_ALREADY_EXISTS:
       return 'debug'
     case ErrorCode.NOT_ENOUGH_REPLICAS:
     case ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND:
