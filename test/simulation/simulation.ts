@@ -27,6 +27,7 @@ async function setUp(stage) {
   const administrator = new Administrator(stage, 'admin')
   await world.runAs(administrator.process, () => administrator.createTopics())
   administrator.begin()
+  stage.administrator = administrator
   const furthest = new Map()
   applications.push(
     administrator,

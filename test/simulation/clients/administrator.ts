@@ -30,6 +30,17 @@ export class Administrator extends Application {
     this.repeat(1500, () => this.#churn(producer))
   }
 
+  /** Starts to move a partition, or with null calls that off. */
+  reassign({ topic, index: partition }, replicas) {
+    const call = () =>
+      this.#admin.reassignPartitions({ partitions: [{ topic, partition, replicas }] })
+    return this.#operate(`move ${topic}[${partition}] to ${replicas}`, call)
+  }
+
+  electPreferredLeaders() {
+    return this.#operate('elect leaders', () => this.#admin.electLeaders({}))
+  }
+
   async verify() {
     const [{ offset }] = await this.world.runAs(this.process, () =>
       this.#admin.listOffsets({ partitions: [TRIMMED], at: 'earliest' }),
@@ -37,6 +48,13 @@ export class Administrator extends Application {
     if (offset >= this.#deletedBefore) return
     const text = `${Topic.trimmed} starts at ${offset}, after a deletion before ${this.#deletedBefore}`
     this.world.fail('deleted records are back', text)
+  }
+
+  /** The topic may have been deleted, and a move may leave out all who are in sync. */
+  #operate(what, call) {
+    const refusals = ['UNKNOWN_TOPIC_OR_PARTITION', 'INVALID_REPLICA_ASSIGNMENT']
+    this.world.note('FAULT', what)
+    return this.world.runAs(this.process, () => this.attempt(what, call, refusals))
   }
 
   async #checkLatest() {

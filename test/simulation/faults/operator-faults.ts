@@ -6,16 +6,13 @@ import { route } from './aim.js'
 /** What operators do to a running cluster. */
 export const operatorFaults = {
   async reassign(aim) {
-    const { dice, partition } = aim
+    const { dice, partition, administrator } = aim
     const ids = dice.shuffled(aim.machines.map(({ id }) => id))
-    aim.ask(
-      'reassignPartitions',
-      [{ ...partition, replicas: ids.slice(0, dice.pick([2, 3, 3, 4])) }],
-      true,
-    )
-    if (dice.chance(0.6)) return
+    const move = administrator.reassign(partition, ids.slice(0, dice.pick([2, 3, 3, 4])))
     await aim.sleep(dice.spread(2, 1000))
-    aim.ask('reassignPartitions', [{ ...partition, replicas: null }], true)
+    if (dice.chance(0.4)) await administrator.reassign(partition, null)
+    else if (dice.chance(0.5)) await administrator.electPreferredLeaders()
+    await move
   },
 
   moveLeader: (aim) => aim.handLeadershipTo(aim.follower),
