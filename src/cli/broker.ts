@@ -4,6 +4,7 @@ import { readFile } from 'node:fs/promises'
 import { parse } from 'dot-properties'
 import { destination, pino } from 'pino'
 import { startBroker, type BrokerOptions } from '../broker/index.js'
+import { escapeControls } from './terminal.js'
 
 const DEFAULT_PORT = 9092
 const DEFAULT_DATA_DIR = './odradek-data'
@@ -24,7 +25,11 @@ export interface BrokerFlags {
 /** Runs a broker until a signal stops it, or it has to stop itself. */
 export async function runBroker(flags: BrokerFlags): Promise<void> {
   const options = await brokerOptions(flags)
-  const logger = pino(destination({ fd: process.stderr.fd, sync: true }))
+  // JSON leaves some controls as they are, and clients choose the names that are logged.
+  const logger = pino(
+    { hooks: { streamWrite: escapeControls } },
+    destination({ fd: process.stderr.fd, sync: true }),
+  )
   const signalled = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')])
   await using broker = await startBroker({ ...options, logger })
   process.stdout.write(`listening on ${broker.address}\n`)

@@ -1,4 +1,5 @@
 import type { EventEmitter } from 'node:events'
+import { fstatSync, writeFileSync } from 'node:fs'
 import type { Readable, Writable } from 'node:stream'
 
 interface StandardStream {
@@ -36,11 +37,14 @@ export function escapeInline(text: string): string {
 /** The way to the user. What passes through it cannot command a terminal. */
 export class Terminal {
   readonly host: Host
+  /** Whether standard output is a regular file. */
+  readonly printsToFile: boolean
   /** Whether a progress bar has the last line of standard error. */
   hasProgress = false
 
   constructor(host: Host) {
     this.host = host
+    this.printsToFile = host.stdout.fd !== undefined && fstatSync(host.stdout.fd).isFile()
     // A failed write is reported to its callback too.
     host.stdout.on('error', () => {})
     host.stderr.on('error', () => {})
@@ -77,7 +81,9 @@ export class Terminal {
     return controller.signal
   }
 
-  #write(data: string | Buffer): Promise<void> {
+  async #write(data: string | Buffer): Promise<void> {
+    // Node's stream reports success for a write that a full disk has cut short.
+    if (this.printsToFile) return writeFileSync(this.host.stdout.fd!, data)
     return new Promise((resolve, reject) =>
       this.host.stdout.write(data, (error?: NodeJS.ErrnoException | null) => {
         if (!error) resolve()

@@ -1,13 +1,15 @@
 // What only a real process shows: files, pipes, signals and exit codes.
 
+import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdtemp, rm, writeFile } from 'node:fs/promises'
+import { mkdtemp, open, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
 import { clientsOf, numbers, ownBroker, recordsFor } from '../support/clients.js'
 import { runNode, startNode } from '../support/node-process.js'
+import { temporaryDirectory } from '../storage/temporary-directory.js'
 
 const MAIN = 'dist/cli/main.js'
 const odradek = (line, input) => runNode([MAIN, ...line.split(' ')], input)
@@ -99,4 +101,44 @@ test('a misspelt setting stops the broker and names the right one', async () => 
     status: 1,
     stderr: expect.stringContaining("'num.partitions'"),
   })
+})
+
+test('consume fails, and commits nothing, when a file takes only part of a write', async () => {
+  const clients = await ownBroker()
+  await clients.producer().sendMany(recordsFor('t', ['x'.repeat(5000)]))
+  const file = join(await temporaryDirectory(), 'out')
+  const consume = `consume t -b ${clients.brokers} --group g --exit`
+  const script = `ulimit -f 1; exec "$0" ${MAIN} ${consume} > "$1"`
+  const child = spawn('sh', ['-c', script, process.execPath, file])
+  expect(await Promise.all([text(child.stderr), once(child, 'exit')])).toEqual([
+    expect.stringContaining('EFBIG'),
+    [1, null],
+  ])
+  expect(await clients.admin().describeGroup({ groupId: 'g' })).toMatchObject({ lag: 1 })
+})
+
+test('SIGTERM ends a produce whose named pipe is silent', async () => {
+  const clients = await ownBroker()
+  const topic = await clients.topic()
+  const path = join(await temporaryDirectory(), 'pipe')
+  execFileSync('mkfifo', [path])
+  const child = startNode([MAIN, 'produce', topic, path, '-b', clients.brokers])
+  await using pipe = await open(path, 'w')
+  await pipe.write('a\n')
+  await expect.poll(() => clients.readValues(topic)).toEqual(['a'])
+  child.kill('SIGTERM')
+  expect(await Promise.all([text(child.stderr), once(child, 'exit')])).toEqual([
+    expect.stringContaining('Interrupted. Records stored: 1.'),
+    [1, null],
+  ])
+})
+
+test("a group's id cannot command a terminal from the broker's log", async () => {
+  const { child, address } = await startBrokerProcess('--memory')
+  await clientsOf(address).producer().send({ topic: 't', value: 'x' })
+  await odradek(`consume t -b ${address} --exit --group g\x9b\u202e`)
+  child.kill('SIGTERM')
+  const log = await text(child.stderr)
+  expect(log).toContain('g\\u009b\\u202e')
+  expect(log).not.toMatch(/[\x9b\u202e]/)
 })

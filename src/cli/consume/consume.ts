@@ -1,4 +1,3 @@
-import { fstatSync } from 'node:fs'
 import { Consumer, type ConsumerOptions } from '../../index.js'
 import { UsageError } from '../arguments.js'
 import {
@@ -69,13 +68,15 @@ async function print(
   { exit, idle, maxRecords = Infinity }: ConsumeFlags,
   terminal: Terminal,
 ): Promise<void> {
-  using silence = new SilenceWatch(consumer, idle, exit ? options.defaultApiTimeoutMs : undefined)
+  const outageMs = exit || idle !== undefined ? options.defaultApiTimeoutMs : undefined
+  using silence = new SilenceWatch(consumer, idle, outageMs)
   const signal = AbortSignal.any([terminal.interruption(), silence.signal])
   const output = new OutputBuffer()
   let printed = 0
   const progress = (): Progress =>
     exit ? readingProgress(consumer, printed, maxRecords) : { records: printed, share: undefined }
-  await withProgress(terminal, isSavedToFile(terminal) ? progress : undefined, async () => {
+  // Anywhere else, the records or the next program's output would run through a progress bar.
+  await withProgress(terminal, terminal.printsToFile ? progress : undefined, async () => {
     for await (const batch of consumer.batches({ signal })) {
       const count = Math.min(batch.length, maxRecords - printed)
       for (let index = 0; index < count; index++) format(batch[index]!, output)
@@ -88,7 +89,7 @@ async function print(
     if (silence.failure !== undefined) throw silence.failure
     if (!signal.aborted) throw error
     // A script must not take part of a topic for the whole.
-    if (exit && !silence.signal.aborted) throw signal.reason
+    if ((exit || maxRecords < Infinity) && !silence.signal.aborted) throw signal.reason
   })
 }
 
@@ -127,9 +128,4 @@ function tellOfTrouble(consumer: Consumer, flags: ConsumeFlags, terminal: Termin
   consumer.on('partitionsLost', ({ error }) =>
     terminal.notice(`${error.message} Records may repeat.`),
   )
-}
-
-/** Anywhere else, the records or the next program's output would run through a progress bar. */
-function isSavedToFile({ host: { stdout } }: Terminal): boolean {
-  return stdout.fd !== undefined && fstatSync(stdout.fd).isFile()
 }

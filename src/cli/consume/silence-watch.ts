@@ -7,22 +7,30 @@ export class SilenceWatch implements Disposable {
   readonly #stop = new AbortController()
   readonly #timer: NodeJS.Timeout | undefined
   #isExcused = false
+  #overdueMs = 0
 
   /**
-   * @param idleMs Any silence of this length ends the reading.
-   * @param outageMs Without `idleMs`, a silence of this length does if a broker is out of reach.
+   * @param idleMs A silence of this length ends the reading, unless records are still due.
+   * @param outageMs How long records may be overdue or, without `idleMs`, a broker out of reach.
    */
   constructor(consumer: Consumer, idleMs: number | undefined, outageMs: number | undefined) {
     const waitMs = idleMs ?? outageMs
     if (waitMs === undefined) return
     this.#timer = setTimeout(() => {
       if (this.#isExcused) return
-      const { status, error } = consumer.health()
-      if (status === 'disconnected') {
-        this.failure = new Error(`No record came for ${waitMs / 1000} s. ${error?.message ?? ''}`)
+      const { status, error, lag } = consumer.health()
+      // A broker that hangs and a group that is still forming are as silent as an idle topic.
+      const isDue = idleMs !== undefined && (lag > 0 || status === 'joining')
+      const mayEnd = idleMs !== undefined && !isDue && this.#overdueMs === 0
+      this.#overdueMs = isDue ? this.#overdueMs + waitMs : 0
+      if (status === 'disconnected' || this.#overdueMs > (outageMs ?? Infinity)) {
+        const cause =
+          error?.message ?? (lag > 0 ? `The lag is still ${lag}.` : 'The group has not formed.')
+        const seconds = Math.max(waitMs, this.#overdueMs) / 1000
+        this.failure = new Error(`No record came for ${seconds} s. ${cause}`)
       }
-      if (this.failure !== undefined || idleMs !== undefined) this.#stop.abort()
-      else this.restart()
+      if (this.failure !== undefined || mayEnd) this.#stop.abort()
+      else this.#timer!.refresh()
     }, waitMs)
   }
 
@@ -41,6 +49,7 @@ export class SilenceWatch implements Disposable {
 
   /** Counts the silence from now. */
   restart(): void {
+    this.#overdueMs = 0
     this.#timer?.refresh()
   }
 

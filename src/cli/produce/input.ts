@@ -2,6 +2,7 @@ import { close, fstat, open, read } from 'node:fs'
 import { addAbortSignal } from 'node:stream'
 import { promisify } from 'node:util'
 import type { Host } from '../terminal.js'
+import { openNamedPipe } from './named-pipe.js'
 
 /** A file, or standard input. */
 export interface Input extends AsyncDisposable {
@@ -15,8 +16,19 @@ export interface Input extends AsyncDisposable {
 
 const CHUNK_BYTES = 1024 * 1024
 
-/** Opens the file at `path` or, without one or for `-`, standard input. */
+/** Opens the file or pipe at `path` or, without one or for `-`, standard input. */
 export async function openInput(path: string | undefined, host: Host): Promise<Input> {
+  const pipe = path === undefined || path === '-' ? undefined : await openNamedPipe(path)
+  if (pipe === undefined) return openFile(path, host)
+  return {
+    size: undefined,
+    isTyped: false,
+    chunks: (signal) => addAbortSignal(signal, pipe),
+    [Symbol.asyncDispose]: () => Promise.resolve(void pipe.destroy()),
+  }
+}
+
+async function openFile(path: string | undefined, host: Host): Promise<Input> {
   const isStandard = path === undefined || path === '-'
   const fd = isStandard ? host.stdin.fd : await promisify(open)(path, 'r')
   const stats = fd === undefined ? undefined : await promisify(fstat)(fd)
