@@ -42,6 +42,16 @@ export function numberList(text: string, earlier: readonly number[] = []): numbe
   return [...new Set([...earlier, ...text.split(',').map(wholeNumber)])]
 }
 
+/** A parser that refuses a second use of its flag, which would silently replace the first. */
+export function once<Value>(
+  parse: (text: string) => Value,
+): (text: string, earlier?: Value) => Value {
+  return (text, earlier) => {
+    if (earlier !== undefined) throw new InvalidArgumentError('The flag may be given only once.')
+    return parse(text)
+  }
+}
+
 /** Adds the value of a repeated flag to the earlier ones. */
 export function repeated(text: string, earlier: readonly string[] = []): string[] {
   return [...earlier, text]

@@ -24,7 +24,10 @@ const integer: Reader = (value) => {
 function choice(meanings: Readonly<Record<string, unknown>>): Reader {
   return (value) => {
     // A Java class is known by the last part of its name.
-    const wanted = value.trim().split('.').at(-1)!.toLowerCase()
+    const wanted = value
+      .trim()
+      .toLowerCase()
+      .replace(/^(?:[a-z]\w*\.)+/, '')
     const name = Object.keys(meanings).find((each) => each.toLowerCase() === wanted)
     if (name === undefined) throw new Error(`one of ${Object.keys(meanings).join(', ')}`)
     return meanings[name]

@@ -63,7 +63,7 @@ async function propertiesOf(flags: ConnectionFlags): Promise<Record<string, stri
   if (clientProperty.some((pair) => pair.indexOf('=') < 1)) {
     throw new UsageError('Write a client property as key=value.')
   }
-  if (config !== undefined && /^[a-z.]+=/.test(config)) {
+  if (config !== undefined && /^[a-z\d.]+=/.test(config)) {
     throw new UsageError('--config takes a file. For one client property, type -X key=value.')
   }
   const inFile =

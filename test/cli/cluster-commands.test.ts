@@ -101,3 +101,15 @@ test('reassign begins nothing if one of its moves is wrong', async () => {
   expect(await cli.run('cluster reassign --topic orders')).toMatchObject(failure(2, 'Say what'))
   expect(await replicasOf()).toEqual(Array(2).fill([1, 2, 3]))
 })
+
+test('a move that stands still is reported also while its partition is written to', async () => {
+  const { cluster, admin, cli } = await staged([[1]])
+  await cluster.stopBroker(3)
+  await admin.reassignPartitions({ partitions: [{ topic, partition: 0, replicas: [3] }] })
+  const producer = clientsOf(cluster.addressOf(1)).producer()
+  let result
+  void cli.run('cluster reassignments --wait --timeout 600ms').then((ended) => (result = ended))
+  await expect
+    .poll(() => producer.send({ topic, value: 'x' }).then(() => result))
+    .toMatchObject(failure(1, 'has made no progress'))
+})

@@ -33,6 +33,7 @@ test("Kafka's keys become options, and those of another kind of client do not", 
   expect(() => optionsFrom('producer', { 'linger.ms': '5s' })).toThrow(
     'linger.ms must be a whole number',
   )
+  expect(() => optionsFrom('producer', { acks: '1.0' })).toThrow('acks must be one of')
   expect(() => optionsFrom('producer', { 'transactional.id': 'a' })).toThrow('not supported')
 })
 

@@ -144,6 +144,8 @@ test.for([
   ['topics --alter --entity-type topics', 'odradek topics config TOPIC'],
   ['topics delete-records t', '--before-offset'],
   ['groups reset g', '--to'],
+  ['cluster reassign --topic t --partition 0 --replicas 1,1', 'names a broker twice'],
+  ['cluster reassign --cancel --topic a --topic b', 'only once'],
   ['groups --delete --all-groups', 'Name each group.'],
 ])('%s exits with 2 and says what to type', async ([line, advice]) => {
   const { cli } = await stage()
@@ -152,6 +154,10 @@ test.for([
 
 test.for([
   ['consume t --timeout-ms 500', 'consume t --idle 500ms'],
+  [
+    'topics --create --config compression.lz4.level=3',
+    'topics create --set compression.lz4.level=3',
+  ],
   ['consume -- --from-beginning', 'consume -- --from-beginning'],
   ['produce --topic t file --producer-property acks=1', 'produce t file -X acks=1'],
   [

@@ -30,6 +30,9 @@ export interface Move extends Target {
   readonly previousReplicas: readonly number[]
 }
 
+/** In bytes, by a partition's name and then by broker. */
+type ReplicaSizes = ReadonlyMap<string, ReadonlyMap<number, number>>
+
 /** The brokers that have to copy the partition. */
 export function addedBy({ replicas, previousReplicas }: Move): number[] {
   return replicas.filter((id) => !previousReplicas.includes(id))
@@ -72,12 +75,20 @@ export async function checkedReductions(admin: Admin, moves: readonly Move[]): P
 
 /** Roughly how many bytes the new replicas of each of `moves` still lack. */
 export async function bytesToCopy(admin: Admin, moves: readonly Move[]): Promise<number[]> {
+  return bytesLacking(moves, await replicaSizes(admin, moves))
+}
+
+async function replicaSizes(admin: Admin, moves: readonly Move[]): Promise<ReplicaSizes> {
   const sizes = new Map<string, Map<number, number>>(moves.map((move) => [nameOf(move), new Map()]))
   const directories =
     moves.length === 0 ? [] : await admin.describeLogDirs({ topics: topicsOf(moves) })
   for (const { brokerId, replicas } of directories) {
     for (const replica of replicas) sizes.get(nameOf(replica))?.set(brokerId, replica.sizeBytes)
   }
+  return sizes
+}
+
+function bytesLacking(moves: readonly Move[], sizes: ReplicaSizes): number[] {
   return moves.map((move) => {
     const byBroker = sizes.get(nameOf(move))!
     const whole = Math.max(0, ...byBroker.values())
@@ -120,11 +131,19 @@ export class MoveWatcher {
           listed.has(nameOf(move)) || places[index]!.replicas.join() !== move.replicas.join(),
       )
       if (left.length === 0) break
-      const bytes = await bytesToCopy(this.#admin, left)
-      const state = bytes.join()
+      const sizes = await replicaSizes(this.#admin, left)
+      // Not what is left to copy, which producers change also while a move stands still.
+      const state = places
+        .flatMap(({ inSyncReplicas }, index) => {
+          const move = moves[index]!
+          const behind = move.replicas.filter((id) => !inSyncReplicas.includes(id))
+          return behind.map((id) => sizes.get(nameOf(move))?.get(id) ?? 0)
+        })
+        .join()
       if (state !== seen.state) seen = { state, at: performance.now() }
       if (performance.now() - seen.at > this.#patienceMs) throw this.#stalled(left, listed)
-      this.#tell(moves.length - left.length, `, and ${sizeOf(bytes)} is being copied`)
+      const lacking = sizeOf(bytesLacking(left, sizes))
+      this.#tell(moves.length - left.length, `, and ${lacking} is being copied`)
       await sleep(pollMs)
     }
     this.#finished += moves.length

@@ -1,6 +1,6 @@
-import { Option } from 'commander'
+import { InvalidArgumentError, Option } from 'commander'
 import type { Admin, PartitionSelection } from '../../index.js'
-import { numberList, UsageError, wholeNumber } from '../arguments.js'
+import { once, UsageError, wholeNumber } from '../arguments.js'
 import { counted, table, type Report } from '../report.js'
 import type { Terminal } from '../terminal.js'
 import type { Session, Subcommand } from './admin-command.js'
@@ -43,14 +43,17 @@ export const reassign = (terminal: Terminal): Subcommand => ({
   isDestructive: true,
   flags: (command) =>
     command
-      .option('--topic <topic>', 'the topic')
-      .option('--partition <number>', 'its partition', wholeNumber)
-      .option('--replicas <brokers>', 'such as 2,3,4, with the preferred leader first', numberList)
+      .option('--topic <topic>', 'the topic', once(String))
+      .option('--partition <number>', 'its partition', once(wholeNumber))
+      .option(
+        '--replicas <brokers>',
+        'such as 2,3,4, with the preferred leader first',
+        once(replicaList),
+      )
       .addOption(
-        new Option(
-          '--file <file>',
-          'many moves, in the JSON of kafka-reassign-partitions',
-        ).conflicts(['topic', 'partition', 'replicas']),
+        new Option('--file <file>', 'many moves, in the JSON of kafka-reassign-partitions')
+          .argParser(once(String))
+          .conflicts(['topic', 'partition', 'replicas']),
       )
       .addOption(
         new Option('--cancel', 'call off those moves (default: all)').conflicts([
@@ -70,6 +73,12 @@ export const reassign = (terminal: Terminal): Subcommand => ({
     return { json: moves, text: [movesTable(moves), summary] }
   },
 })
+
+function replicaList(text: string): number[] {
+  const ids = text.split(',').map(wholeNumber)
+  if (new Set(ids).size < ids.length) throw new InvalidArgumentError('It names a broker twice.')
+  return ids
+}
 
 async function targetsOf(
   admin: Admin,

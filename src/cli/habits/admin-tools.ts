@@ -36,7 +36,7 @@ export function topics(line: CommandLine): void {
   line.replace({
     '--exclude-internal': [],
     // To Kafka's tool this is a setting of the topic, and to ours a file.
-    '--config': (value) => [/^[a-z.]+=/.test(value) ? '--set' : '--config', value],
+    '--config': (value) => [/^[a-z\d.]+=/.test(value) ? '--set' : '--config', value],
   })
   line.words.push(...names)
 }
