@@ -1,6 +1,6 @@
-import { close, fstat, open, read } from 'node:fs'
+import { fstatSync, read } from 'node:fs'
+import { open } from 'node:fs/promises'
 import { addAbortSignal } from 'node:stream'
-import { promisify } from 'node:util'
 import type { Host } from '../terminal.js'
 
 /** A file, or standard input. */
@@ -17,30 +17,39 @@ const CHUNK_BYTES = 1024 * 1024
 
 /** Opens the file at `path` or, without one or for `-`, standard input. */
 export async function openInput(path: string | undefined, host: Host): Promise<Input> {
-  const isStandard = path === undefined || path === '-'
-  const fd = isStandard ? host.stdin.fd : await promisify(open)(path, 'r')
-  const stats = fd === undefined ? undefined : await promisify(fstat)(fd)
-  const closeFile = (): Promise<void> => (isStandard ? Promise.resolve() : promisify(close)(fd!))
+  const file = path === undefined || path === '-' ? undefined : await open(path)
+  const fd = file?.fd ?? host.stdin.fd
+  const stats = fd === undefined ? undefined : fstatSync(fd)
   if (stats?.isDirectory()) {
-    await closeFile()
+    await file?.close()
     throw new Error(`${path ?? 'The input'} is a directory.`)
   }
   return {
     size: stats?.isFile() ? stats.size : undefined,
-    isTyped: isStandard && host.stdin.isTTY === true,
+    isTyped: file === undefined && host.stdin.isTTY === true,
     chunks: (signal) =>
-      isStandard && !stats?.isFile() ? addAbortSignal(signal, host.stdin) : readChunks(fd!, signal),
-    [Symbol.asyncDispose]: closeFile,
+      stats?.isFile()
+        ? readAhead(fd!, signal)
+        : addAbortSignal(signal, file?.createReadStream() ?? host.stdin),
+    [Symbol.asyncDispose]: async () => file?.close(),
   }
 }
 
-/** One buffer serves throughout: a stream's fresh ones cost page faults and collections. */
-async function* readChunks(fd: number, signal: AbortSignal): AsyncGenerator<Buffer> {
-  const buffer = Buffer.allocUnsafe(CHUNK_BYTES)
-  for (;;) {
+/** Two buffers take turns, because a stream's fresh ones cost page faults and collections. */
+async function* readAhead(fd: number, signal: AbortSignal): AsyncGenerator<Buffer> {
+  const buffers = [Buffer.allocUnsafe(CHUNK_BYTES), Buffer.allocUnsafe(CHUNK_BYTES)]
+  const fill = (buffer: Buffer): Promise<Buffer | Error> =>
+    new Promise((resolve) =>
+      read(fd, buffer, 0, buffer.length, null, (error, length) =>
+        resolve(error ?? buffer.subarray(0, length)),
+      ),
+    )
+  for (let next = fill(buffers[0]!); ;) {
+    const chunk = await next
     signal.throwIfAborted()
-    const { bytesRead } = await promisify(read)(fd, buffer, 0, buffer.length, null)
-    if (bytesRead === 0) return
-    yield buffer.subarray(0, bytesRead)
+    if (chunk instanceof Error) throw chunk
+    if (chunk.length === 0) return
+    next = fill(buffers.reverse()[0]!)
+    yield chunk
   }
 }

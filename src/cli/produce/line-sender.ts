@@ -105,7 +105,8 @@ export class LineSender {
 
   async #sendAlone(record: ProducerRecord, line: number): Promise<void> {
     await this.#producer.flush()
-    if (!this.#hasFailed) await this.#follow(record, line)
+    // A flush spares the record its linger.
+    if (!this.#hasFailed) await Promise.all([this.#follow(record, line), this.#producer.flush()])
   }
 
   #follow(record: ProducerRecord, line: number): Promise<void> {

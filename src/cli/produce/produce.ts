@@ -15,6 +15,8 @@ export type ProduceFlags = ProducerFlags & TextFlags & JsonFlags & { readonly js
 
 /** `\u0000` is six characters for one byte, and field names come on top. */
 const JSON_BYTES_PER_BYTE = 7
+/** A file is in no hurry, and the largest usual batches cost a broker up to a quarter less CPU. */
+const BULK_BATCHES = { batchSize: 1_000_000, lingerMs: 5 }
 
 /** Sends each line as a record. It stops at the first failure, and says how many were stored. */
 export async function produce(
@@ -28,7 +30,7 @@ export async function produce(
   const maxLineBytes = options.maxRequestSize * (flags.json ? JSON_BYTES_PER_BYTE : 1)
   const lines = new LineCursor(Math.min(maxLineBytes, constants.MAX_STRING_LENGTH))
   await using input = await openInput(file, terminal.host)
-  await using producer = new Producer(options)
+  await using producer = new Producer({ ...BULK_BATCHES, ...options })
   await reach(producer, options, flags, terminal)
 
   const sender = new LineSender(producer, parser(topic, flags))
