@@ -1,9 +1,7 @@
-import { isUtf8 } from 'node:buffer'
 import { once } from 'node:events'
-import { readFile } from 'node:fs/promises'
-import { parse } from 'dot-properties'
 import { destination, pino } from 'pino'
 import { startBroker, type BrokerOptions } from '../broker/index.js'
+import { readProperties } from './properties-file.js'
 
 const DEFAULT_PORT = 9092
 const DEFAULT_DATA_DIR = './odradek-data'
@@ -47,12 +45,4 @@ export async function brokerOptions(flags: BrokerFlags): Promise<BrokerOptions> 
 
 function isBlank(list = ''): boolean {
   return /^[\s,]*$/.test(list)
-}
-
-async function readProperties(path: string): Promise<Record<string, string>> {
-  const bytes = await readFile(path)
-  if (bytes.includes(0)) throw new Error(`${path} is not UTF-8 or Latin-1 text. Save it as UTF-8.`)
-  // Kafka reads Latin-1, and editors write UTF-8.
-  const text = isUtf8(bytes) ? new TextDecoder().decode(bytes) : bytes.toString('latin1')
-  return parse(text) as Record<string, string>
 }
