@@ -34,6 +34,7 @@ export class BrokerNode {
   readonly #directory: DataDirectory
   readonly #store: MetadataStore
   readonly #seenVersion: Stores['seenVersion']
+  readonly #heldPartitions: Stores['heldPartitions']
   readonly #localController: Controller
   readonly #controllerLink: ControllerLink
   readonly #replication: Replication
@@ -43,7 +44,7 @@ export class BrokerNode {
   #wasServing = false
 
   constructor(
-    { directory, store, seenVersion }: Stores,
+    { directory, store, seenVersion, heldPartitions }: Stores,
     options: ResolvedOptions,
     { clock, random, network }: Environment,
   ) {
@@ -55,6 +56,7 @@ export class BrokerNode {
     this.#directory = directory
     this.#store = store
     this.#seenVersion = seenVersion
+    this.#heldPartitions = heldPartitions
     this.membership = membership
     this.#localController = new Controller({
       ...context,
@@ -76,6 +78,7 @@ export class BrokerNode {
     this.#replicas = replicas
     this.#groups = newGroupCoordinator({ ...context, replicas, controller })
     replicas.onTopicsDeleted = () => this.#groups.onTopicsDeleted()
+    replicas.onHolding = (...change) => heldPartitions?.note(...change)
   }
 
   get id(): number {
@@ -136,7 +139,7 @@ export class BrokerNode {
     await Promise.all([serverClosed, groupsClosed])
     this.#replication.close()
     await (leaving ?? this.#store.close())
-    await this.#seenVersion?.settle()
+    await Promise.all([this.#seenVersion?.close(), this.#heldPartitions?.close()])
     await this.#directory.close()
   }
 

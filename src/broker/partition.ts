@@ -45,6 +45,8 @@ export class Partition implements LogListener {
   readonly log: Log
   /** Pending while the log finishes what an earlier role began, and the replica has no role. */
   roleChange: Promise<void> | undefined
+  /** Called when the next write is durable, and then forgotten. */
+  onceDurable: (() => void) | undefined
   readonly #context: PartitionContext
   readonly #consumers = new Set<PartitionWatcher>()
   readonly #followers = new Set<PartitionWatcher>()
@@ -192,6 +194,11 @@ export class Partition implements LogListener {
     this.#advance()
   }
 
+  /** See {@link Leadership.resign}. */
+  resign(): boolean {
+    return this.#leadership?.resign() ?? false
+  }
+
   /** As a follower. It falls only with a log that has been cut. */
   learnHighWatermark(offset: number): void {
     const { startOffset, durableOffset } = this.log
@@ -213,6 +220,8 @@ export class Partition implements LogListener {
   }
 
   onDurable(byteLength: number): void {
+    this.onceDurable?.()
+    this.onceDurable = undefined
     if (this.#leadership === undefined) return
     this.#leadership.noteGrowth()
     this.#uncommittedBytes += byteLength

@@ -30,6 +30,8 @@ export class Replicas {
   readonly directory: DataDirectory
   /** Called once the image has lost topics. */
   onTopicsDeleted = (): void => {}
+  /** Called once a partition that had no records here has some, and when it is deleted. */
+  onHolding: (topicId: string, index: number, isHeld: boolean) => void = () => {}
   readonly #settings: BrokerSettings
   readonly #context: PartitionContext
   readonly #deletions = new Set<Promise<void>>()
@@ -116,10 +118,12 @@ export class Replicas {
           "newer copy, or move the partition's directory away.",
       )
     })
-    for (const { topic, partition } of leftovers) this.#deleteFiles(topic, partition)
+    for (const { topic, partition, topicId } of leftovers)
+      this.#deleteFiles(topic, partition, topicId)
   }
 
-  #deleteFiles(topic: string, index: number): void {
+  #deleteFiles(topic: string, index: number, topicId: string | undefined): void {
+    if (topicId !== undefined) this.onHolding(topicId, index, false)
     const deletion = this.directory.deletePartition(topic, index)
     this.#deletions.add(deletion)
     void deletion.then(() => this.#deletions.delete(deletion))
@@ -137,7 +141,8 @@ export class Replicas {
 
   #remove(partition: Partition, error: KafkaError): void {
     partition.remove(error)
-    this.#deleteFiles(partition.identity.topic, partition.identity.index)
+    const { topic, index, topicId } = partition.identity
+    this.#deleteFiles(topic, index, topicId)
   }
 
   #reconcile(
@@ -168,12 +173,11 @@ export class Replicas {
       existing?.update(state)
       if (existing !== undefined) return existing
       const log = this.directory.partitionLog(topic.name, index, topic.id)
-      return new Partition(
-        { topic: topic.name, topicId: topic.id, index },
-        log,
-        this.#context,
-        state,
-      )
+      const identity = { topic: topic.name, topicId: topic.id, index }
+      const partition = new Partition(identity, log, this.#context, state)
+      if (log.durableOffset === 0)
+        partition.onceDurable = () => this.onHolding(topic.id, index, true)
+      return partition
     })
     const next = { info: topic, settings, partitions }
     this.#byName.set(topic.name, next)

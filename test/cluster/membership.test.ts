@@ -87,6 +87,61 @@ describe("a member's data directory is refused", () => {
   })
 })
 
+describe("a broker that has lost a partition's directory", () => {
+  async function afterLoss() {
+    const { start } = await startZooKeeper()
+    const [first, second] = [await start({ 'node.id': 1 }), await start({ 'node.id': 2 })]
+    await first.clients.admin().createTopic({ name: topic, replicationFactor: 2 })
+    await first.clients.producer().send({ topic, value: 'kept' })
+    await second.close()
+    await first.close()
+    await first.disk.remove('/data/orders-0')
+    return { start, disk: first.disk, other: await start({ disk: second.disk }) }
+  }
+
+  test('is refused while it is in sync, and copies it back under another leader', async () => {
+    const { start, disk, other } = await afterLoss()
+    const failure = await failureOf(start({ disk }))
+    expect([failure.code, failure.message]).toEqual([
+      'DATA_DAMAGED',
+      expect.stringContaining('/data/orders-0 is gone'),
+    ])
+    await other.node.controller.electLeaders('unclean', [{ topic, index: 0 }])
+    const mended = await start({ disk })
+    await expect.poll(() => partitionOn(mended).isr.length).toBe(2)
+    await other.close()
+    expect(await mended.clients.readValues(topic)).toEqual(['kept'])
+  })
+
+  test('starts if its records are given up', async () => {
+    const { start, disk } = await afterLoss()
+    await disk.remove('/data/partitions.json')
+    expect(partitionOn(await start({ disk })).leader).toBe(1)
+  })
+})
+
+test('a leader that finds damage in its log leaves readers and copies to another', async () => {
+  const { start } = await startZooKeeper()
+  const brokers = [await start({ 'node.id': 1 }), await start({ 'node.id': 2 })]
+  const [{ clients }] = brokers
+  await clients.admin().createTopic({ name: topic, replicationFactor: 2 })
+  await clients.producer().send({ topic, value: 'kept' })
+  const { leader } = partitionOn(brokers[0])
+  // Batches that a follower has just fetched are also in memory, until a restart.
+  await brokers[leader - 1].close()
+  const damaged = await start({ disk: brokers[leader - 1].disk })
+  await expect.poll(() => partitionOn(damaged).isr.length).toBe(2)
+  await damaged.node.controller.electLeaders('preferred', [{ topic, index: 0 }])
+  const segment = await damaged.disk.open('/data/orders-0/00000000000000000000.log')
+  await segment.write([Buffer.from('rot')], (await segment.size()) - 4)
+
+  const third = await start({ 'node.id': 3 })
+  const replicas = [...partitionOn(third).replicas, 3]
+  await third.node.controller.reassignPartitions([{ topic, index: 0, replicas }], true)
+  await expect.poll(() => partitionOn(third).isr).toContain(3)
+  expect(await third.clients.readValues(topic)).toEqual(['kept'])
+})
+
 test('a broker whose session has expired joins again, and serves', async () => {
   const { start, standIn } = await startZooKeeper()
   const broker = await start()

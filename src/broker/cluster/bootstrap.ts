@@ -11,6 +11,7 @@ import type { DirectoryIdentity } from '../../storage/directory-identity.js'
 import type { Environment } from '../environment.js'
 import type { ResolvedOptions } from '../options.js'
 import { givenNodeId } from '../settings/broker-settings.js'
+import { HeldPartitions } from './held-partitions.js'
 import { SeenVersion } from './seen-version.js'
 import { zooKeeperAccess } from './zookeeper-access.js'
 
@@ -23,6 +24,8 @@ export interface Stores {
   readonly store: MetadataStore
   /** Only in a cluster, where the metadata can be lost apart from the directory. */
   readonly seenVersion?: SeenVersion
+  /** Only in a cluster, where other replicas would follow this one in a loss. */
+  readonly heldPartitions?: HeldPartitions
 }
 
 /** Opens both, for a single node or for a member of a cluster. */
@@ -104,7 +107,9 @@ async function openInCluster(options: ResolvedOptions, environment: Environment)
     const store = await zookeeper.open()
     const seenVersion = new SeenVersion(environment.fileSystem, directory.path)
     await seenVersion.check(store.snapshot.version)
-    return { directory, store, seenVersion }
+    const heldPartitions = new HeldPartitions(environment.fileSystem, directory)
+    await heldPartitions.check(store.snapshot)
+    return { directory, store, seenVersion, heldPartitions }
   } catch (error) {
     await Promise.all([zookeeper.close(), directory?.close()])
     throw error

@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import { OdradekError } from '../../runtime/errors.js'
 import type { FileSystem } from '../../storage/file-system.js'
-import { readState, writeState } from '../../storage/state-file.js'
+import { BackgroundFile } from './background-file.js'
 
 const FILE = 'metadata-version.json'
 
@@ -10,45 +10,34 @@ const FILE = 'metadata-version.json'
  * restored from an older copy, leader epochs and producer ids would be used a second time.
  */
 export class SeenVersion {
-  readonly #fileSystem: FileSystem
-  readonly #path: string
-  #seen = 0
-  #stored = 0
-  #writing: Promise<void> | undefined
+  readonly #file: BackgroundFile<{ version: number }>
+  #version = 0
 
   constructor(fileSystem: FileSystem, directory: string) {
-    this.#fileSystem = fileSystem
-    this.#path = join(directory, FILE)
+    const path = join(directory, FILE)
+    this.#file = new BackgroundFile(fileSystem, path, () => ({ version: this.#version }))
   }
 
   /** Throws if this directory has known a later version than the store's current one. */
   async check(version: number): Promise<void> {
-    const stored = await readState<{ version: number }>(this.#fileSystem, this.#path, 'Delete it.')
+    const stored = await this.#file.read()
     if (stored === undefined || stored.version <= version) return
     throw new OdradekError(
       'ZOOKEEPER_DATA_LOST',
       `ZooKeeper has version ${version} of the metadata, but this broker has seen ${stored.version}. ` +
-        `Bring back ZooKeeper's latest data. To risk losing records instead, delete ${this.#path}.`,
+        `Bring back ZooKeeper's latest data. To risk losing records instead, delete ${this.#file.path}.`,
     )
   }
 
   /** Stores `version` in the background. */
   note(version: number): void {
-    this.#seen = version
-    if (version > this.#stored) this.#writing ??= this.#write()
+    if (version <= this.#version) return
+    this.#version = version
+    this.#file.update()
   }
 
-  /** Resolves when nothing is being written. */
-  async settle(): Promise<void> {
-    await this.#writing
-  }
-
-  async #write(): Promise<void> {
-    do {
-      const version = (this.#stored = this.#seen)
-      // On a full disk the older version stands until the next change.
-      await writeState(this.#fileSystem, this.#path, { version }).catch(() => {})
-    } while (this.#seen > this.#stored)
-    this.#writing = undefined
+  /** Resolves when nothing is being written, or will be. */
+  close(): Promise<void> {
+    return this.#file.close()
   }
 }

@@ -81,7 +81,10 @@ export async function readPartition(
     }
     return { answer, isFinal: nextOffset < endOffset, hasRecords }
   } catch (error) {
-    return failedRead(wanted, expectKafkaError(error).errorCode)
+    const { errorCode } = expectKafkaError(error)
+    // Another in-sync replica has its own copy of the batch, or can do without it.
+    const isMoving = errorCode === ErrorCode.CORRUPT_MESSAGE && found.resign()
+    return failedRead(wanted, isMoving ? ErrorCode.NOT_LEADER_OR_FOLLOWER : errorCode)
   }
 }
 

@@ -162,6 +162,7 @@ export class Leadership {
   /** Proposes a change of the ISR if one is due, and none is on its way. */
   review(): void {
     if (this.proposal !== undefined || this.#followers.size === 0 || this.#isEnded) return
+    if (this.#partition.log.failure !== undefined) return void this.resign()
     const { isr, partitionEpoch } = this.#info
     const { nodeId, clock } = this.#context
     const now = clock.monotonic()
@@ -169,17 +170,26 @@ export class Leadership {
     const joining = [...this.#followers]
       .filter(([id, follower]) => !isr.includes(id) && this.#mayJoin(id, follower, now))
       .map(([id, { brokerEpoch }]) => ({ id, epoch: brokerEpoch! }))
-    const others = isr.filter((id) => id !== nodeId)
-    const mustResign = this.#partition.log.failure !== undefined
-    if (mustResign ? others.length === 0 : keptIsr.length === isr.length && joining.length === 0) {
+    if (keptIsr.length === isr.length && joining.length === 0) {
+      const others = isr.filter((id) => id !== nodeId)
       this.#lagAlarm.ringBy(Math.min(...others.map((id) => this.#leavesAt(id))))
       return
     }
-    const change = mustResign
-      ? { isr: others, joining: [] }
-      : { isr: [...keptIsr, ...joining.map(({ id }) => id)], joining }
+    const change = { isr: [...keptIsr, ...joining.map(({ id }) => id)], joining }
     this.proposal = { ...this.#partition.identity, partitionEpoch, ...change }
     this.#context.propose(this)
+  }
+
+  /** Proposes to leave the partition to the other in-sync replicas. Says whether that is on its way. */
+  resign(): boolean {
+    const { isr, partitionEpoch } = this.#info
+    const { nodeId } = this.#context
+    const others = isr.filter((id) => id !== nodeId)
+    if (this.proposal === undefined && others.length > 0 && !this.#isEnded) {
+      this.proposal = { ...this.#partition.identity, partitionEpoch, isr: others, joining: [] }
+      this.#context.propose(this)
+    }
+    return this.proposal?.isr.includes(nodeId) === false
   }
 
   end(): void {
