@@ -17,18 +17,18 @@ function keyOfFollowing({ partition: { identity } }: Following): string {
   return keyOf(identity.topicId, identity.index)
 }
 
+/** Keeps the order, which decides who gets a response's room, so a topic may come more than once. */
 function byTopic<Item>(
   followings: Iterable<Following>,
   itemOf: (following: Following) => Item,
 ): { topicId: string; partitions: Item[] }[] {
-  const topics = new Map<string, Item[]>()
+  const topics: { topicId: string; partitions: Item[] }[] = []
   for (const following of followings) {
     const { topicId } = following.partition.identity
-    const partitions = topics.get(topicId) ?? []
-    partitions.push(itemOf(following))
-    topics.set(topicId, partitions)
+    if (topics.at(-1)?.topicId !== topicId) topics.push({ topicId, partitions: [] })
+    topics.at(-1)!.partitions.push(itemOf(following))
   }
-  return Array.from(topics, ([topicId, partitions]) => ({ topicId, partitions }))
+  return topics
 }
 
 /** The partitions that a follower wants of one leader, and what that leader has been told of them. */
