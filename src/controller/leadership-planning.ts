@@ -110,13 +110,23 @@ export function planReassignments(
       throw new KafkaError(ErrorCode.INVALID_REPLICATION_FACTOR, message)
     }
     const replicas = [...new Set([...(to ?? []), ...from])]
-    if (!info.isr.some((id) => replicas.includes(id))) {
-      const message = `Only the nodes ${info.isr.join(', ')} have all of ${name}, and none would stay.`
+    const holders = holdersOf(state, info)
+    if (!holders.some((id) => replicas.includes(id))) {
+      const message = `Only the nodes ${holders.join(', ')} have all of ${name}, and none would stay.`
       throw new KafkaError(ErrorCode.INVALID_REPLICA_ASSIGNMENT, message)
     }
     const reassignment = to === null ? undefined : { from, to }
     return settled({ ...withReplicas(info, replicas), reassignment }, state.brokerRecords)
   })
+}
+
+/** The ISR, without the members that have come back with another directory, unless all have. */
+function holdersOf(
+  { brokerRecords }: MetadataSnapshot,
+  { isr, isrDirectories }: PartitionInfo,
+): readonly number[] {
+  const intact = isr.filter((id) => brokerRecords.get(id)?.directoryId === isrDirectories?.[id])
+  return intact.length > 0 ? intact : isr
 }
 
 function canMoveToPreferred(

@@ -170,6 +170,18 @@ test('leadership goes back to the preferred replica only once that is in sync', 
 })
 
 describe('a reassignment', () => {
+  test('is not called off if only a wiped member of the ISR would stay', () => {
+    const it = stage()
+    it.create({ assignments: [[1]] })
+    it.move([2, 3])
+    it.propose([1, 2])
+    it.crash(1, 2)
+    it.start(1, 'new-disk')
+    expect(it.move(null)).toBe('INVALID_REPLICA_ASSIGNMENT')
+    it.start(2)
+    expect([it.partition.leader, it.partition.isr]).toEqual([2, [2]])
+  })
+
   test('keeps the old replicas until all of the new ones are in sync', () => {
     const it = withOrders()
     it.move([4, 2, 3])
