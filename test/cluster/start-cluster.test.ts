@@ -144,6 +144,11 @@ describe('a cluster in this process', () => {
     expect(await clients.readValues(topic)).toEqual(['kept'])
   })
 
+  test('refuses to move the leader of a partition that does not exist', async () => {
+    const { cluster } = await withOrders({ brokers: 1 })
+    expect((await failureOf(cluster.moveLeader(topic, 1, 1))).code).toBe('INVALID_OPTION')
+  })
+
   test('says that there are too few brokers for a replication factor', async () => {
     const { admin } = await withOrders({ brokers: 2 })
     const failure = await failureOf(admin.createTopic({ name: 'wide', replicationFactor: 3 }))

@@ -61,10 +61,9 @@ export class Cluster implements AsyncDisposable {
   /** @internal */
   static async start(options: ClusterOptions): Promise<Cluster> {
     const { brokers = 3, config, logger } = checkOptions('startCluster', options, rules)
-    const defaults = Object.entries(clusterDefaults).map(([key, value]) => [
-      key,
-      Math.min(value, brokers),
-    ])
+    const defaults = Object.entries(clusterDefaults).map(
+      ([key, value]) => [key, Math.min(value, brokers)] as const,
+    )
     const cluster = new Cluster(
       // A paused debugger or a busy machine is no reason for a broker to lose its place.
       {
@@ -171,6 +170,8 @@ export class Cluster implements AsyncDisposable {
       const node = this.#slot(to).broker?.node
       if (node === undefined)
         throw new OdradekError('INVALID_OPTION', `Node ${to} is stopped, and cannot lead ${name}.`)
+      // Throws for a partition that does not exist, which no wait would bring in sync.
+      this.leaderOf(topic, partition)
       await this.#untilAll(`see node ${to} in sync for ${name}`, (each) => {
         const info = partitionIn(each, topic, partition)
         if (info?.replicas.includes(to) === false) return true
