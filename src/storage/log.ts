@@ -2,15 +2,15 @@ import { basename } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import { ErrorCode, KafkaError } from '../protocol/errors.js'
 import type { RecordBatch } from '../records/batch.js'
-import { corruptBatch } from '../records/errors.js'
 import { CutGate } from './cut-gate.js'
-import { DamageError, isShortage, storageError } from './errors.js'
+import { isShortage, storageError } from './errors.js'
 import type { EpochEnd } from './leader-epochs.js'
 import type { LogContext } from './log-context.js'
 import { LogDirectory } from './log-directory.js'
 import { KEEP_EVERYTHING, type LogPolicy } from './log-policy.js'
 import { findByTime, readBatches } from './log-reading.js'
 import { recoverLog } from './log-recovery.js'
+import { LogTrouble } from './log-trouble.js'
 import { LogUpkeep } from './log-upkeep.js'
 import { LogWriter, type Group } from './log-writer.js'
 import type { ProducerStates } from './producer-states.js'
@@ -44,17 +44,18 @@ export class Log {
   readonly #upkeep: LogUpkeep
   readonly #gate = new CutGate()
   readonly #tail: LogTail
+  readonly #trouble: LogTrouble
   #policy = KEEP_EVERYTHING
   #listener: LogListener | undefined
   #failure: KafkaError | undefined
   #isFailureReported = false
   #isShortOfRoom = false
   #isClosed = false
-  #reportedDamage: string | undefined
 
   private constructor(context: LogContext, directory: LogDirectory, vacate?: Vacate) {
     this.#context = context
     this.#directory = directory
+    this.#trouble = new LogTrouble(context.logger, directory.path)
     this.#tail = new LogTail(context.tailCache)
     this.#upkeep = new LogUpkeep(context, directory, this, (bytes) => this.#noteGrowth(bytes))
     this.#writer = new LogWriter(context, directory, vacate, {
@@ -236,7 +237,7 @@ export class Log {
     try {
       return await readBatches(this.#directory, offset, limits)
     } catch (error) {
-      throw this.#readFailure(error)
+      throw this.#trouble.readFailed(error)
     } finally {
       this.#gate.leave()
     }
@@ -255,7 +256,7 @@ export class Log {
     try {
       return await findByTime(this.#directory, timestamp)
     } catch (error) {
-      throw this.#readFailure(error)
+      throw this.#trouble.readFailed(error)
     } finally {
       this.#gate.leave()
     }
@@ -289,7 +290,7 @@ export class Log {
   /** Moves the recovery point up to the durable offset. Never rejects. */
   async checkpoint(): Promise<void> {
     await this.#directory.checkpoint().catch((error: unknown) => {
-      if (isShortage(error)) this.#warn(error, 'Could not write a checkpoint')
+      if (isShortage(error)) this.#trouble.warn(error, 'Could not write a checkpoint')
     })
   }
 
@@ -370,7 +371,7 @@ export class Log {
   #onDiscarded(cause: unknown): void {
     if (this.#failure === undefined && !this.#isShortOfRoom) {
       this.#isShortOfRoom = true
-      this.#warn(cause, 'Refusing writes until there is room')
+      this.#trouble.warn(cause, 'Refusing writes until there is room')
       this.#upkeep.reviewSoon()
     }
     this.#isFailureReported = this.#failure !== undefined
@@ -387,9 +388,7 @@ export class Log {
 
   #goOffline(cause: unknown): void {
     if (this.#failure !== undefined) return
-    const what = `The log ${this.#name} is offline. Check the broker's disk, then restart it.`
-    this.#fail(storageError(what, cause))
-    this.#context.logger.error({ path: this.#directory.path, err: cause }, 'A log went offline')
+    this.#fail(this.#trouble.wentOffline(cause))
     // A write that is under way has its outcome first.
     void Promise.resolve(this.#writer.drained).then(() => {
       if (!this.#isFailureReported) this.#onDiscarded(cause)
@@ -401,22 +400,5 @@ export class Log {
       ErrorCode.OFFSET_OUT_OF_RANGE,
       `Offset ${offset} is outside ${this.#name}, which runs from ${this.startOffset} to ${this.durableOffset}.`,
     )
-  }
-
-  #readFailure(error: unknown): KafkaError {
-    if (!(error instanceof DamageError)) {
-      this.#warn(error, 'Could not read a log')
-      return storageError(`Could not read the log ${this.#name}.`, error)
-    }
-    // Clients retry, and once is enough for the operator.
-    if (error.message !== this.#reportedDamage) {
-      this.#reportedDamage = error.message
-      this.#context.logger.error({ path: this.#directory.path, err: error }, 'A log is damaged')
-    }
-    return corruptBatch(error.message, error)
-  }
-
-  #warn(err: unknown, message: string): void {
-    this.#context.logger.warn({ path: this.#directory.path, err }, message)
   }
 }
