@@ -101,6 +101,9 @@ export const ORDERINGS = ['partition', 'key'].map((orderBy) => ({
   }),
 }))
 
+/** For a broker's end-to-end rows only. */
+export const BARE_LOOP = nodeClient('bare-loop', 'A bare loop')
+
 /** The Java client as most applications run it. */
 export const UNTUNED_JAVA = javaClient('Java')
 

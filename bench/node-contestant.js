@@ -23,10 +23,10 @@ function measurerOf({ load, storedRecords }) {
   return storedRecords ? measureConsumer : measureProducer
 }
 
+process.stdin.on('end', () => process.exit()).resume()
 const job = JSON.parse(process.argv[2])
 job.value = makeValue(job.valueBytes)
 const client = await import(`./clients/${job.module}.js`)
 const measure = () => measurerOf(job)(client, job)
 const result = await (job.profileFile ? profiled(job.profileFile, measure) : measure())
 console.log(`result ${JSON.stringify(result)}`)
-process.stdin.on('end', () => process.exit()).resume()

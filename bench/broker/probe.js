@@ -1,21 +1,14 @@
 // Single requests on a bare connection, so that no client's batching or caching is timed.
 
-import { parseAddress } from '../../dist/network/address.js'
-import { Connection } from '../../dist/network/connection.js'
-import { tcpNetwork } from '../../dist/network/tcp-network.js'
 import { CreateTopics } from '../../dist/protocol/apis/create-topics.js'
 import { Fetch } from '../../dist/protocol/apis/fetch.js'
 import { ListOffsets } from '../../dist/protocol/apis/list-offsets.js'
 import { Metadata } from '../../dist/protocol/apis/metadata.js'
 import { Produce } from '../../dist/protocol/apis/produce.js'
-import { errorName } from '../../dist/protocol/errors.js'
 import { BatchBuilder } from '../../dist/records/batch-builder.js'
-import { systemClock } from '../../dist/runtime/clock.js'
+import { BY_NAME, TIMEOUT_MS, connect, succeeded } from '../bare-connection.js'
 import { STORED_BATCH_BYTES, keyAt, makeValue } from '../workload.js'
 
-const TIMEOUT_MS = 120_000
-/** The last version of Produce and Fetch that names topics. */
-const BY_NAME = { maxVersion: 12 }
 const VALUE = makeValue(1000)
 
 /** A batch of records that all have one time. */
@@ -30,28 +23,9 @@ export function makeBatch(recordCount, timestamp) {
   return batch.bytes
 }
 
-/** A refusal would be quick, and must not pass for an answer. */
-function succeeded(answers) {
-  const failed = answers.find(({ errorCode }) => errorCode !== 0)
-  if (failed) throw new Error(`A request failed with ${errorName(failed.errorCode)}.`)
-  return answers
-}
-
 /** Gives `work` a connection to a broker. */
 export async function withProbe({ address }, work) {
-  const options = {
-    network: tcpNetwork,
-    clock: systemClock,
-    clientId: 'probe',
-    connectionTimeoutMs: TIMEOUT_MS,
-    requestTimeoutMs: TIMEOUT_MS,
-    connectionsMaxIdleMs: -1,
-    maxResponseBytes: 2 ** 27,
-  }
-  const connection = await new Promise((resolve, onClose) => {
-    const listener = { onReady: () => resolve(opened), onThrottle() {}, onClose }
-    const opened = new Connection(parseAddress(address), options, listener)
-  })
+  const connection = await connect(address)
   try {
     return await work(new Probe(connection))
   } finally {
