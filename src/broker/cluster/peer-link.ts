@@ -1,4 +1,5 @@
 import type { BrokerInfo } from '../../controller/metadata-image.js'
+import { borrow } from '../../network/buffer-pool.js'
 import { Connection, ConnectionError } from '../../network/connection.js'
 import type { Network } from '../../network/network.js'
 import type { Api, RequestInput, Response } from '../../protocol/api.js'
@@ -38,7 +39,8 @@ export class PeerLink {
 
   /**
    * Sends the request that `build` makes once there is a connection. If `build` was not called, the
-   * peer has heard nothing. It may hold the request for `extraWaitMs`.
+   * peer has heard nothing. It may hold the request for `extraWaitMs`. The bytes in the response are
+   * views of one pooled frame, which the caller may `release`.
    */
   async request<Of extends Api>(
     api: Of,
@@ -75,6 +77,7 @@ export class PeerLink {
       requestTimeoutMs: settings['replica.socket.timeout.ms'],
       connectionsMaxIdleMs: -1,
       maxResponseBytes: LARGEST_FRAME_BYTES,
+      allocateFrame: borrow,
     }
     return new Promise((resolve, reject) => {
       const connection: Connection = new Connection(peer.address, options, {

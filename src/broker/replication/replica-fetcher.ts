@@ -1,3 +1,4 @@
+import { release } from '../../network/buffer-pool.js'
 import type { Response } from '../../protocol/api.js'
 import { Fetch } from '../../protocol/apis/fetch.js'
 import { ErrorCode, errorName, KafkaError } from '../../protocol/errors.js'
@@ -121,6 +122,10 @@ export class ReplicaFetcher {
       }
     })
     await this.#take(response)
+    // One release, for the one frame. The logs hold what they still need of it.
+    const answers = response.responses.flatMap(({ partitions }) => partitions)
+    const records = answers.find(({ records }) => records?.length)?.records
+    if (records) release(records)
   }
 
   async #take({ errorCode, sessionId, responses }: Response<typeof Fetch>): Promise<void> {
