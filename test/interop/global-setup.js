@@ -3,6 +3,7 @@ import { QUICK_CLEANER, startApacheKafka } from '../peers/apache-kafka.js'
 import { prepareMembers } from '../peers/group-members.js'
 import { installPackages } from '../peers/npm-packages.js'
 import { runProgram } from '../peers/program.js'
+import { zooKeeperClassPath } from '../peers/zookeeper.js'
 import build from '../support/build.js'
 
 /**
@@ -15,6 +16,7 @@ export default async function setUp(project) {
   await runProgram('javac', ['-version'])
   await installPackages(join(import.meta.dirname, '../peers'))
   await prepareMembers()
+  await zooKeeperClassPath()
   build()
   const kafka = await startApacheKafka({ config: QUICK_CLEANER })
   project.provide('kafkaAddress', kafka.address)

@@ -1,8 +1,8 @@
-import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises'
+import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
-import { runProgram } from '../peers/program.js'
+import { makeCertificate } from '../peers/certificates.js'
 import { startZooKeeper } from '../peers/zookeeper.js'
 import { clientSuite } from '../zookeeper/client-suite.js'
 import {
@@ -17,20 +17,6 @@ import {
   topic,
 } from '../zookeeper/stage.js'
 import { storeSuite } from '../zookeeper/store-suite.js'
-
-/** A self-signed certificate for 127.0.0.1, and the files that Java reads it from. */
-async function makeCertificate(directory, name) {
-  const [keyFile, certFile, keyStore] = ['key', 'cert', 'both'].map((part) =>
-    join(directory, `${name}-${part}.pem`),
-  )
-  await runProgram('openssl', [
-    ...['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-days', '1', '-subj', `/CN=${name}`],
-    ...['-addext', 'subjectAltName=IP:127.0.0.1', '-keyout', keyFile, '-out', certFile],
-  ])
-  const [key, cert] = await Promise.all([readFile(keyFile, 'utf8'), readFile(certFile, 'utf8')])
-  await writeFile(keyStore, key + cert)
-  return { key, cert, certFile, keyStore }
-}
 
 describe('one server', () => {
   let zooKeeper

@@ -1,17 +1,14 @@
 import { randomBytes } from 'node:crypto'
-import { once } from 'node:events'
 import { mkdtemp, rm, writeFile } from 'node:fs/promises'
-import { createServer } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { freeAddresses } from './free-ports.js'
 import { kafkaClassArguments } from './java.js'
 import { runKafkaTool } from './kafka-tools.js'
 import { startProgram } from './program.js'
 
-const HOST = '127.0.0.1'
-
-// The heap and collector that Kafka's start script chooses, so that benchmarks meet the usual broker.
-const JVM_FLAGS = [
+/** The heap and collector that Kafka's start script chooses, so that benchmarks meet the usual broker. */
+export const USUAL_JVM_FLAGS = [
   '-Xms1G',
   '-Xmx1G',
   '-XX:+UseG1GC',
@@ -54,7 +51,7 @@ export const EAGERLY_COMPACTED = {
  * }>}
  */
 export async function startApacheKafka({ config } = {}) {
-  const javaArguments = await kafkaClassArguments('kafka.Kafka', JVM_FLAGS)
+  const javaArguments = await kafkaClassArguments('kafka.Kafka', USUAL_JVM_FLAGS)
   const [address, controllerAddress] = await freeAddresses(2)
   const home = await mkdtemp(join(tmpdir(), 'apache-kafka-'))
   const dataDir = join(home, 'data')
@@ -87,13 +84,4 @@ export async function startApacheKafka({ config } = {}) {
     await close()
     throw error
   }
-}
-
-/** Holds all the ports open together, so that they differ. */
-async function freeAddresses(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, HOST))
-  await Promise.all(servers.map((server) => once(server, 'listening')))
-  const addresses = servers.map((server) => `${HOST}:${server.address().port}`)
-  await Promise.all(servers.map((server) => once(server.close(), 'close')))
-  return addresses
 }

@@ -8,15 +8,23 @@ const DOWNLOAD_TIMEOUT_MS = 900_000
 /** JVM flags for programs that end before the optimizing compiler would pay off. */
 export const QUICK_START = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC']
 
-/** The class path of the Apache Kafka release in pom.xml, which Maven gets on first use. */
-async function kafkaClassPath() {
-  const jars = await cachedDirectory('kafka-jars', POM, (directory) => {
+/**
+ * The class path of what a pom depends on, which Maven gets on first use.
+ * @param {string} name of its directory in the cache
+ * @param {string} pom
+ */
+export async function mavenClassPath(name, pom) {
+  const jars = await cachedDirectory(name, pom, (directory) => {
     const goal = ['dependency:copy-dependencies', `-DoutputDirectory=${directory}`]
-    return runProgram('mvn', ['--batch-mode', '--quiet', '--file', POM, ...goal], {
+    return runProgram('mvn', ['--batch-mode', '--quiet', '--file', pom, ...goal], {
       timeoutMs: DOWNLOAD_TIMEOUT_MS,
     })
   })
   return join(jars, '*')
+}
+
+function kafkaClassPath() {
+  return mavenClassPath('kafka-jars', POM)
 }
 
 function javaArguments(classPath, mainClass, flags) {

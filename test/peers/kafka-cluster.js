@@ -1,14 +1,12 @@
 import { randomBytes } from 'node:crypto'
-import { once } from 'node:events'
 import { mkdtemp, rm, writeFile } from 'node:fs/promises'
-import { createServer } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { freeAddresses } from './free-ports.js'
 import { kafkaClassArguments, QUICK_START } from './java.js'
 import { runKafkaTool } from './kafka-tools.js'
 import { startProgram } from './program.js'
 
-const HOST = '127.0.0.1'
 const IDS = [1, 2, 3]
 
 const JVM_FLAGS = [
@@ -36,15 +34,17 @@ const SETTINGS = {
  * Starts three nodes of Apache Kafka on loopback, in a temporary directory that `close` removes.
  * Each is a broker and a KRaft voter, so one may be down at a time. The controls have the names of
  * `startCluster`'s, but do not wait until the other nodes have noticed.
- * @param {{ config?: Record<string, string | number | boolean> }} [options] settings of every node
+ * @param {object} [options]
+ * @param {Record<string, string | number | boolean>} [options.config] settings of every node
+ * @param {string[]} [options.jvmFlags] by default, those for a small heap and a quick start
  * @returns {Promise<{
- *   address: string, brokerIds: number[], addressOf(id: number): string,
+ *   address: string, brokerIds: number[], addressOf(id: number): string, pidOf(id: number): number,
  *   killBroker(id: number): Promise<void>, stopBroker(id: number): Promise<void>,
  *   startBroker(id: number): Promise<void>, close(): Promise<void>
  * }>}
  */
-export async function startKafkaCluster({ config } = {}) {
-  const javaArguments = await kafkaClassArguments('kafka.Kafka', JVM_FLAGS)
+export async function startKafkaCluster({ config, jvmFlags = JVM_FLAGS } = {}) {
+  const javaArguments = await kafkaClassArguments('kafka.Kafka', jvmFlags)
   const free = await freeAddresses(2 * IDS.length)
   const home = await mkdtemp(join(tmpdir(), 'kafka-cluster-'))
   const clusterId = randomBytes(16).toString('base64url')
@@ -96,18 +96,10 @@ export async function startKafkaCluster({ config } = {}) {
     address: IDS.map(addressOf).join(),
     brokerIds: [...IDS],
     addressOf,
+    pidOf: (id) => running.get(id).pid,
     killBroker: (id) => stop(id, 'SIGKILL'),
     stopBroker: (id) => stop(id, 'SIGTERM'),
     startBroker,
     close,
   }
-}
-
-/** Holds all the ports open together, so that they differ. */
-async function freeAddresses(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, HOST))
-  await Promise.all(servers.map((server) => once(server, 'listening')))
-  const addresses = servers.map((server) => `${HOST}:${server.address().port}`)
-  await Promise.all(servers.map((server) => once(server.close(), 'close')))
-  return addresses
 }

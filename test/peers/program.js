@@ -78,15 +78,22 @@ export async function runProgram(command, args, { input, cwd, env, timeoutMs = 1
  * @param {string[]} args
  */
 export function startProgram(command, args) {
-  const { child, ended } = launch(command, args)
+  const { child, ended, errorOutput } = launch(command, args)
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]()
 
   return {
     pid: child.pid,
 
+    /** The last of what it has written to standard error. */
+    errorOutput,
+
     /** @param {string} line */
     writeLine(line) {
       child.stdin.write(`${line}\n`)
+    },
+
+    endInput() {
+      child.stdin.end()
     },
 
     /**

@@ -1,17 +1,14 @@
-import { once } from 'node:events'
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises'
-import { connect, createServer } from 'node:net'
+import { connect } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { cachedDirectory } from './cache.js'
-import { QUICK_START } from './java.js'
-import { runProgram, startProgram } from './program.js'
+import { HOST, freePorts } from './free-ports.js'
+import { QUICK_START, mavenClassPath } from './java.js'
+import { startProgram } from './program.js'
 
-const HOST = '127.0.0.1'
 const POM = join(import.meta.dirname, 'zookeeper-pom.xml')
-const DOWNLOAD_TIMEOUT_MS = 900_000
 const START_TIMEOUT_MS = 60_000
 const POLL_MS = 50
 
@@ -28,14 +25,8 @@ const SETTINGS = {
 }
 
 /** The class path of the ZooKeeper release in its pom, which Maven gets on first use. */
-export async function zooKeeperClassPath() {
-  const jars = await cachedDirectory('zookeeper-jars', POM, (directory) => {
-    const goal = ['dependency:copy-dependencies', `-DoutputDirectory=${directory}`]
-    return runProgram('mvn', ['--batch-mode', '--quiet', '--file', POM, ...goal], {
-      timeoutMs: DOWNLOAD_TIMEOUT_MS,
-    })
-  })
-  return join(jars, '*')
+export function zooKeeperClassPath() {
+  return mavenClassPath('zookeeper-jars', POM)
 }
 
 /**
@@ -172,13 +163,4 @@ async function waitFor(what, look) {
     await sleep(POLL_MS)
   }
   throw new Error(`Waited ${START_TIMEOUT_MS} ms for ${what}.`)
-}
-
-/** Holds all the ports open together, so that they differ. */
-async function freePorts(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, HOST))
-  await Promise.all(servers.map((server) => once(server, 'listening')))
-  const ports = servers.map((server) => server.address().port)
-  await Promise.all(servers.map((server) => once(server.close(), 'close')))
-  return ports
 }
