@@ -7,7 +7,7 @@ import { cachedDirectory } from './cache.js'
 import { QUICK_START, javaProgramArguments } from './java.js'
 import { runProgram, startProgram } from './program.js'
 
-/** @typedef {{ address: string, topic: string, groupId: string, clientId: string }} MemberJob */
+/** @typedef {{ address: string, topic: string, groupId: string, clientId: string, expectsOutage?: boolean }} MemberJob */
 
 /** Between heartbeats, between commits, and the longest wait of a fetch. */
 const INTERVAL_MS = 100
@@ -26,9 +26,10 @@ async function confluentPython() {
   return join(environment, 'bin/python')
 }
 
-async function franzGoProgram() {
+/** The path of the program that is franz-go's member, or with `writes` in its job, its writer. */
+export async function franzGoProgram() {
   const cwd = memberFile('franz-go')
-  const sources = ['main.go', 'go.mod'].map((name) => join(cwd, name))
+  const sources = ['main.go', 'writer.go', 'go.mod'].map((name) => join(cwd, name))
   const built = await cachedDirectory('franz-go', sources, (directory) =>
     runProgram('go', ['build', '-buildvcs=false', '-o', join(directory, 'member')], {
       cwd,

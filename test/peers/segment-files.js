@@ -1,5 +1,6 @@
 // Looks into `.log` files without the code under test, from the batch layout in Kafka's guide.
 
+import { createHash } from 'node:crypto'
 import { readFile, readdir } from 'node:fs/promises'
 import { join } from 'node:path'
 
@@ -49,4 +50,14 @@ export async function storedBatches(location) {
  */
 export async function storedCodecs(location) {
   return [...new Set((await storedBatches(location)).map(({ codec }) => codec))]
+}
+
+/**
+ * A digest of all the batches of a partition, wherever its segments happen to end.
+ * @param {{ dataDir: string, topic: string, partition?: number }} location
+ */
+export async function digestOfBatches(location) {
+  const hash = createHash('sha256')
+  for (const file of await segmentFiles(location)) hash.update(await readFile(file))
+  return hash.digest('hex')
 }

@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -18,16 +19,22 @@ func main() {
 	var job struct {
 		Address, Topic, GroupID, ClientID string
 		IntervalMs                        int
+		Writes, ExpectsOutage             bool
 	}
 	if err := json.Unmarshal([]byte(os.Args[1]), &job); err != nil {
 		log.Fatal(err)
+	}
+	seeds := kgo.SeedBrokers(strings.Split(job.Address, ",")...)
+	if job.Writes {
+		write(seeds, job.Topic)
+		return
 	}
 	interval := time.Duration(job.IntervalMs) * time.Millisecond
 	running, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 
 	client, err := kgo.NewClient(
-		kgo.SeedBrokers(job.Address),
+		seeds,
 		kgo.ClientID(job.ClientID),
 		kgo.ConsumerGroup(job.GroupID),
 		kgo.ConsumeTopics(job.Topic),
@@ -45,7 +52,7 @@ func main() {
 		if running.Err() != nil {
 			return
 		}
-		if err := fetches.Err(); err != nil {
+		if err := fetches.Err(); err != nil && !job.ExpectsOutage {
 			log.Fatal(err)
 		}
 		fetches.EachRecord(func(record *kgo.Record) {
