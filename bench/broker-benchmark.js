@@ -1,10 +1,11 @@
 import { compaction } from './broker/compaction-row.js'
 import { endToEnd } from './broker/end-to-end-rows.js'
+import { cleanStop, crash } from './broker/failover-rows.js'
 import { storedFetch } from './broker/fetch-rows.js'
 import { memory } from './broker/memory-row.js'
 import { produce } from './broker/produce-rows.js'
 import { requestCost, restart } from './broker/scale-rows.js'
-import { SYNCED, UNSYNCED } from './broker/side-by-side.js'
+import { CLUSTERS, SYNCED, UNSYNCED } from './broker/side-by-side.js'
 import { firstRecord, startUp } from './broker/start-rows.js'
 import { PARTITIONS } from './workload.js'
 
@@ -12,6 +13,11 @@ const synced = (partitions) => (settings) =>
   produce({ durability: SYNCED, partitions, valueBytes: 100, target: 2 }, settings)
 const unsynced = (valueBytes) => (settings) =>
   produce({ durability: UNSYNCED, partitions: PARTITIONS, valueBytes, target: 1 }, settings)
+const replicated = (durability) => (settings) =>
+  produce(
+    { durability, partitions: [1, 16, 256], valueBytes: 100, target: 1 },
+    { ...settings, shape: CLUSTERS },
+  )
 
 /** The broker workloads, by the names that `--rows` takes. */
 export const BROKER_ROWS = {
@@ -30,6 +36,10 @@ export const BROKER_ROWS = {
   compaction,
   'start-up': startUp,
   'first-record': firstRecord,
+  'replicated-synced': replicated(SYNCED),
+  'replicated-unsynced': replicated(UNSYNCED),
+  'failover-crash': crash,
+  'failover-stop': cleanStop,
 }
 
 /** Runs the chosen broker rows, and prints their tables. */

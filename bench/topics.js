@@ -25,14 +25,16 @@ async function withAdmin({ address }, work) {
 
 export async function createTopic(server, { partitions = PARTITIONS, configEntries = [] } = {}) {
   const topic = `bench-${randomUUID()}`
-  const topics = [{ topic, numPartitions: partitions, replicationFactor: 1, configEntries }]
+  const { replicationFactor = 1 } = server
+  const topics = [{ topic, numPartitions: partitions, replicationFactor, configEntries }]
   await withAdmin(server, (admin) => admin.createTopics({ topics, waitForLeaders: false }))
   // Kafka names a partition's leader before that leader serves it, so ask the leader itself.
   await untilItWorks(() => countRecords(server, topic))
   return topic
 }
 
-async function untilItWorks(attempt) {
+/** Repeats `attempt` until it stops throwing, for half a minute at most. */
+export async function untilItWorks(attempt) {
   const deadline = performance.now() + WAIT_TIMEOUT_MS
   for (;;) {
     try {

@@ -1,5 +1,6 @@
 // Our broker and Apache Kafka, up together, so that they can take turns in every round.
 
+import { startOurCluster, startTheirCluster } from '../clusters.js'
 import { CONTESTANTS, runContestant } from '../contestants.js'
 import { runRounds } from '../rounds.js'
 import { startKafka, startOdradek, withServer } from '../servers.js'
@@ -21,10 +22,16 @@ export const UNSYNCED = {
   kafka: {},
 }
 
+/** How each side starts. */
+const SINGLE_NODES = { startOurs: startOdradek, startKafka }
+
+/** Three brokers a side. */
+export const CLUSTERS = { startOurs: startOurCluster, startKafka: startTheirCluster }
+
 /** Gives `work` our broker and Kafka, in that order, each with a `label`. */
-export function withBothBrokers(durability, { profileFile }, work) {
-  return withServer(startOdradek({ config: durability.ours, profileFile }), (ours) =>
-    withServer(startKafka(durability.kafka), (kafka) =>
+export function withBothBrokers(durability, { profileFile, shape = SINGLE_NODES }, work) {
+  return withServer(shape.startOurs({ config: durability.ours, profileFile }), (ours) =>
+    withServer(shape.startKafka(durability.kafka), (kafka) =>
       work([
         { ...ours, label: 'Odradek' },
         { ...kafka, label: 'Apache Kafka' },
@@ -48,7 +55,10 @@ export async function warmUp(brokers, { measureMs }) {
     offeredPerSecond: 50_000,
     measureMs: measureMs * WARM_UP_SHARE,
   }
-  for (const broker of brokers) await runOnNewTopic(CONTESTANTS.odradek, broker, job)
+  for (const broker of brokers) {
+    const { warmUps = 1 } = broker
+    await runOnNewTopic(CONTESTANTS.odradek, broker, { ...job, measureMs: job.measureMs * warmUps })
+  }
 }
 
 /** Those of `drivers` that `--clients` names. */
