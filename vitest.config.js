@@ -2,6 +2,8 @@ import { defineConfig } from 'vitest/config'
 
 export default defineConfig({
   test: {
+    // Vitest leaves one core unused by default, which on two cores is half.
+    maxWorkers: '100%',
     projects: [
       {
         test: {
