@@ -9,6 +9,7 @@ import type { LogOwner } from './log-owner.js'
 import { Log } from './log.js'
 import { OpenFiles } from './open-files.js'
 import { Reserve } from './reserve.js'
+import { ReadAhead } from './read-ahead.js'
 import { TailCache } from './tail-cache.js'
 import { Trash } from './trash.js'
 
@@ -95,6 +96,7 @@ export class DataDirectory {
       cleaners: new TaskLimiter(1),
       checkpointer: new Checkpointer(options.clock, options.checkpointIntervalMs),
       tailCache: new TailCache(),
+      readAhead: new ReadAhead(options.clock),
     }
     this.#trash = new Trash(this.#context, options.path)
   }

@@ -4,6 +4,7 @@ import type { TaskLimiter } from '../runtime/task-limiter.js'
 import type { Checkpointer } from './checkpointer.js'
 import type { FileSystem } from './file-system.js'
 import type { OpenFiles } from './open-files.js'
+import type { ReadAhead } from './read-ahead.js'
 import type { TailCache } from './tail-cache.js'
 
 /** What the logs of one data directory share. */
@@ -20,6 +21,7 @@ export interface LogContext {
   readonly cleaners: TaskLimiter
   readonly checkpointer: Checkpointer
   readonly tailCache: TailCache
+  readonly readAhead: ReadAhead
   /** If false, bytes count as durable once the operating system has them. */
   readonly syncWrites: boolean
   readonly producerExpirationMs: number

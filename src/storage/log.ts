@@ -180,8 +180,14 @@ export class Log {
     const isInOpenSegment = last?.state === 'open' && offset >= last.baseOffset
     const cached = isInOpenSegment ? this.#tail.read(offset, limits) : undefined
     if (cached !== undefined) return cached
+    const { readAhead } = this.#context
+    const directory = this.#directory
     try {
-      return await readBatches(this.#directory, offset, limits)
+      const taken = readAhead.take(directory, offset, limits)
+      const read = (taken && (await taken)) ?? (await readBatches(directory, offset, limits))
+      const isUsable = !this.#isClosed && this.#failure === undefined
+      if (isUsable) readAhead.noteRead(directory, offset, read, limits.endOffset)
+      return read
     } catch (error) {
       throw this.#readFailure(error)
     }

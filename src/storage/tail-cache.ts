@@ -61,12 +61,11 @@ export class LogTail {
   }
 
   add(batch: RecordBatch): void {
+    const last = this.#batches.length > 0 ? this.#batches.at(this.#batches.length - 1) : undefined
+    // Also when the log has been cut back, so that nothing of what it held then is served.
+    if (last !== undefined && last.nextOffset !== batch.baseOffset) this.#batches = new Queue()
     if (this.#wantedBytes <= 0) return
     this.#wantedBytes -= batch.bytes.length
-    const { length } = this.#batches
-    if (length > 0 && this.#batches.at(length - 1)!.nextOffset !== batch.baseOffset) {
-      this.#batches = new Queue()
-    }
     this.#cache.keep(batch, this.#batches)
   }
 

@@ -42,3 +42,26 @@ test('a response that its client is slow to take stays intact while others come 
     expect(summaryOf(fetched.values)).toEqual(summaryOf(values.slice(0, 14)))
   }
 })
+
+test('a reader that is catching up finds its next batches read, whatever size it asks for', async () => {
+  const { client, disk } = await startWithTopic()
+  const values = Array.from({ length: 60 }, (_, index) => valueOf(index, 100_000))
+  for (const value of values) await client.produce(batchOf([value]))
+  const read = []
+  async function fetchNext(partitionMaxBytes) {
+    const fetched = await client.fetch({ fetchOffset: read.length, partitionMaxBytes })
+    read.push(...fetched.values)
+    return fetched.values.length
+  }
+  const diskReads = () => disk.stepsOf('read', SEGMENTS).length
+
+  await fetchNext(2 ** 20)
+  expect(diskReads()).toBe(1)
+  await fetchNext(2 ** 20)
+  await expect.poll(diskReads).toBe(3)
+  expect([await fetchNext(250_000), await fetchNext(650_000)]).toEqual([2, 6])
+  expect(diskReads()).toBe(3)
+  expect(await fetchNext(1)).toBe(1)
+  while (read.length < values.length) await fetchNext(2 ** 20)
+  expect(summaryOf(read)).toEqual(summaryOf(values))
+})
