@@ -8,6 +8,7 @@ import type { LogContext } from './log-context.js'
 import { Log } from './log.js'
 import { OpenFiles } from './open-files.js'
 import { Reserve } from './reserve.js'
+import { ReadAhead } from './read-ahead.js'
 import { TailCache } from './tail-cache.js'
 import { Trash } from './trash.js'
 
@@ -93,6 +94,7 @@ export class DataDirectory {
       cleaners: new TaskLimiter(1),
       checkpointer: new Checkpointer(options.clock, options.checkpointIntervalMs),
       tailCache: new TailCache(),
+      readAhead: new ReadAhead(options.clock),
     }
     this.#trash = new Trash(this.#context, options.path)
   }

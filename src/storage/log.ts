@@ -233,9 +233,15 @@ export class Log {
     const isInOpenSegment = last?.state === 'open' && offset >= last.baseOffset
     const cached = isInOpenSegment ? this.#tail.read(offset, limits) : undefined
     if (cached !== undefined) return cached
+    const { readAhead } = this.#context
+    const directory = this.#directory
     this.#gate.enter()
     try {
-      return await readBatches(this.#directory, offset, limits)
+      const taken = readAhead.take(directory, offset, limits)
+      const read = (taken && (await taken)) ?? (await readBatches(directory, offset, limits))
+      const isUsable = !this.#isClosed && this.#failure === undefined
+      if (isUsable) readAhead.noteRead(directory, offset, read, limits.endOffset)
+      return read
     } catch (error) {
       throw this.#trouble.readFailed(error)
     } finally {
@@ -339,6 +345,7 @@ export class Log {
     if (!Number.isSafeInteger(offset) || offset < 0) throw this.#outOfRange(offset)
     await this.#gate.cut(async () => {
       await this.#writer.drained
+      this.#context.readAhead.drop(this.#directory)
       try {
         await this.#upkeep.pauseFor(action)
       } catch (error) {

@@ -66,12 +66,10 @@ export class LogTail {
   }
 
   add(batch: RecordBatch): void {
+    const last = this.#batches.length > 0 ? this.#batches.at(this.#batches.length - 1) : undefined
+    if (last !== undefined && last.nextOffset !== batch.baseOffset) this.clear()
     if (this.#wantedBytes <= 0) return
     this.#wantedBytes -= batch.bytes.length
-    const { length } = this.#batches
-    if (length > 0 && this.#batches.at(length - 1)!.nextOffset !== batch.baseOffset) {
-      this.clear()
-    }
     this.#cache.keep(batch, this.#batches)
   }
 
