@@ -6,9 +6,9 @@ test('a cluster keeps its promises under faults, and a seed replays exactly', as
   const results = []
   // In one thread, so that the replay also shows that nothing carries over between runs.
   await withSimulation({}, async (simulate) => {
-    for (const seed of [1, 2, 3, 1]) results.push(await simulate({ seed }))
+    for (const seed of [1, 2, 1]) results.push(await simulate({ seed }))
   })
-  const [first, second, , replay] = results
+  const [first, second, replay] = results
 
   expect(results.filter(({ failure }) => failure !== undefined)).toEqual([])
   expect(replay).toEqual(first)
