@@ -18,7 +18,7 @@ test("each of Kafka's broker settings is known here", async () => {
   expect(names.filter((name) => !brokerRegistry.has(name) && !isForeign(name))).toEqual([])
 })
 
-test("Kafka's own values are accepted, but for its unbounded queue", async () => {
+test("Kafka's own values are accepted", async () => {
   const { configs } = await new ConfigClient(address).describe(broker(1))
   const refused = configs.filter(({ name, value }) => {
     try {
@@ -28,7 +28,7 @@ test("Kafka's own values are accepted, but for its unbounded queue", async () =>
       return true
     }
   })
-  expect(refused.map(({ name }) => name)).toEqual(['queued.max.request.bytes'])
+  expect(refused.map(({ name }) => name)).toEqual([])
 })
 
 test("a copy of a Kafka topic's settings is accepted, and has the same types", async () => {
