@@ -13,21 +13,19 @@ import type { Clock } from '../../runtime/clock.js'
 import { waitAtMost } from '../../runtime/wait-at-most.js'
 import { RecordsError, soleBatch } from '../batch-validation.js'
 import type { Partition } from '../partition.js'
-import type { Replicas, TopicRef } from '../replicas.js'
 import { expectKafkaError, type ApiHandler } from './handler.js'
 
 const Acks = { none: 0, leader: 1, all: -1 } as const
 const VALID_ACKS: readonly number[] = Object.values(Acks)
 const FIRST_WITH_STORAGE_ERROR = 4
 const FIRST_WITH_ZSTD = 7
-const FIRST_WITH_LEADER_HINTS = 10
 const FIRST_WITH_TOPIC_IDS = 13
 /** How long a request may go on decompressing. It holds its share of the budget meanwhile. */
 const MAX_CHECKING_MS = 5000
 /** Kafka applies a request's time-out to replication only, so clients may send one that no sync meets. */
 const MIN_TIMEOUT_MS = 5000
 
-type ProduceResponse = ResponseInput<typeof Produce>
+type TopicResponse = ResponseInput<typeof Produce>['responses'][number]
 
 interface Outcome {
   readonly index: number
@@ -37,13 +35,6 @@ interface Outcome {
   baseOffset: number
   logAppendTimeMs: number
   logStartOffset: number
-  currentLeader?: { readonly leaderId: number; readonly leaderEpoch: number }
-}
-
-interface TopicOutcomes {
-  readonly name: string
-  readonly topicId: string
-  readonly partitionResponses: readonly Outcome[]
 }
 
 /** The appends of one request, and their outcomes. */
@@ -133,35 +124,6 @@ class Appends {
   }
 }
 
-function refOf(name: string, topicId: string, version: number): TopicRef {
-  return version >= FIRST_WITH_TOPIC_IDS ? { id: topicId } : { name }
-}
-
-/** Names the leaders of the partitions that are led elsewhere, which spares a backoff (KIP-951). */
-function withLeaderHints(
-  responses: readonly TopicOutcomes[],
-  replicas: Replicas,
-  version: number,
-): ProduceResponse {
-  if (version < FIRST_WITH_LEADER_HINTS) return { responses }
-  const { brokers } = replicas.image
-  const leaderIds = new Set<number>()
-  for (const { name, topicId, partitionResponses } of responses) {
-    const partitions = replicas.topic(refOf(name, topicId, version))?.info.partitions
-    for (const outcome of partitionResponses) {
-      const info = partitions?.[outcome.index]
-      if (outcome.errorCode !== ErrorCode.NOT_LEADER_OR_FOLLOWER || info === undefined) continue
-      if (!brokers.some(({ id }) => id === info.leader)) continue
-      outcome.currentLeader = { leaderId: info.leader, leaderEpoch: info.leaderEpoch }
-      leaderIds.add(info.leader)
-    }
-  }
-  const nodeEndpoints = brokers
-    .filter(({ id }) => leaderIds.has(id))
-    .map(({ id, address, rack }) => ({ nodeId: id, ...address, rack }))
-  return { responses, nodeEndpoints }
-}
-
 /** Serves Produce. */
 export const produceHandler: ApiHandler<typeof Produce> = {
   api: Produce,
@@ -171,9 +133,9 @@ export const produceHandler: ApiHandler<typeof Produce> = {
 
   async handle({ acks, timeoutMs, topicData }, { replicas, clock }, exchange) {
     const appends = new Appends(exchange.version, acks, clock)
-    const responses: TopicOutcomes[] = []
+    const responses: TopicResponse[] = []
     for (const { name, topicId, partitionData } of topicData) {
-      const ref = refOf(name, topicId, exchange.version)
+      const ref = exchange.version >= FIRST_WITH_TOPIC_IDS ? { id: topicId } : { name }
       const isInternal = isInternalTopic(replicas.topic(ref)?.info.name ?? name)
       const partitionResponses: Outcome[] = []
       for (const { index, records } of partitionData) {
@@ -187,9 +149,9 @@ export const produceHandler: ApiHandler<typeof Produce> = {
     }
     exchange.letNextStart()
     await appends.settled(timeoutMs)
+    if (acks !== Acks.none) return { responses }
+    if (appends.errorCode === ErrorCode.NONE) return undefined
     const { errorCode } = appends
-    if (errorCode === ErrorCode.NONE) return acks === Acks.none ? undefined : { responses }
-    if (acks !== Acks.none) return withLeaderHints(responses, replicas, exchange.version)
     throw new KafkaError(errorCode, `A Produce with acks=0 failed with ${errorName(errorCode)}.`)
   },
 }
